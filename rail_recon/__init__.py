@@ -1,0 +1,1 @@
+"""Survey a railway with one cab camera."""

@@ -1,0 +1,3 @@
+from rail_recon.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Backbones turn pictures into poses and depth, in units of their own."""

@@ -1,0 +1,1 @@
+"""The backbone that needs no GPU: feature tracks, bundle adjustment and depth from motion."""

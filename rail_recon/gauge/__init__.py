@@ -1,0 +1,1 @@
+"""Rails, mounting and scale: from a backbone's units to metres."""

@@ -1,0 +1,64 @@
+"""Rigid transforms as 4 x 4 matrices, named by their frames: `a_from_b` takes points of b into a."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from rail_recon.arrays import Array
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    times_s: Array
+    """(N,), rising."""
+    world_from_camera: Array
+    """(N, 4, 4)."""
+
+    @property
+    def positions(self) -> Array:
+        return self.world_from_camera[:, :3, 3]
+
+
+def pose(rotation: Array, translation: Array) -> Array:
+    """Poses (..., 4, 4) from rotations (..., 3, 3) and translations (..., 3)."""
+    result = np.zeros((*rotation.shape[:-2], 4, 4))
+    result[..., :3, :3], result[..., :3, 3], result[..., 3, 3] = rotation, translation, 1
+    return result
+
+
+def inverse(a_from_b: Array) -> Array:
+    """The inverses of poses (..., 4, 4)."""
+    rotation = np.swapaxes(a_from_b[..., :3, :3], -1, -2)
+    return pose(rotation, -(rotation @ a_from_b[..., :3, 3:])[..., 0])
+
+
+def transform(a_from_b: Array, points: Array) -> Array:
+    """Points (..., 3) of b, in a."""
+    moved: Array = points @ a_from_b[:3, :3].T + a_from_b[:3, 3]
+    return moved
+
+
+def rotation_matrix(vector: Array) -> Array:
+    """The rotation about `vector` by its length in radians."""
+    return cv2.Rodrigues(np.asarray(vector, dtype=np.float64))[0]
+
+
+def rotation_vector(rotation: Array) -> Array:
+    """The axis times the angle, well-conditioned at the microradians between two frames. Angles stay under pi."""
+    axis = (rotation - rotation.T)[(2, 0, 1), (1, 2, 0)] / 2
+    sine = float(np.linalg.norm(axis))
+    vector: Array = axis * (np.arctan2(sine, (np.trace(rotation) - 1) / 2) / sine if sine > 0 else 1.0)
+    return vector
+
+
+def unit(vector: Array) -> Array:
+    normalised: Array = vector / np.linalg.norm(vector)
+    return normalised
+
+
+def track_axes(forward: Array, up: Array) -> Array:
+    """The rotation whose rows are x forward, y left and z up, with `up` made square to `forward`."""
+    x = unit(forward)
+    z = unit(up - x * (up @ x))
+    return np.array([x, (z[1] * x[2] - z[2] * x[1], z[2] * x[0] - z[0] * x[2], z[0] * x[1] - z[1] * x[0]), z])

@@ -1,0 +1,1 @@
+"""The run folder: writing it as the train goes, and reading it back."""
