@@ -1,3 +1,16 @@
+"""The files that ROS looks for in the package's share folder. All else is in setup.cfg."""
+
+from pathlib import Path
+
 from setuptools import setup
 
-setup()
+setup(
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/rail_recon"]),
+        ("share/rail_recon", ["package.xml"]),
+        *(
+            (f"share/rail_recon/{name}", sorted(map(str, Path(name).glob("*"))))
+            for name in ("config", "launch", "rviz")
+        ),
+    ]
+)
