@@ -1,0 +1,1 @@
+"""A short synthetic ride with one planted intrusion, for `rail-recon demo` and the tests."""
