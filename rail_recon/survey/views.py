@@ -1,0 +1,104 @@
+"""A keyframe as a witness: the points that it saw, and what it says of points that others saw."""
+
+import numpy as np
+
+from rail_recon.arrays import Array, compiled
+from rail_recon.geometry.poses import inverse
+from rail_recon.records import Keyframe
+
+MIN_CONFIDENCE = 0.3
+"""Depth below this confidence counts as unknown."""
+AGREEMENT_M, AGREEMENT_SHARE = 0.08, 0.025
+"""Two depths agree within this length and this share of the depth."""
+SWAY_M = 0.06
+"""How far across the ray a point may lie from where another keyframe saw it."""
+
+
+class View:
+    def __init__(self, keyframe: Keyframe) -> None:
+        camera = keyframe.depth_camera
+        self.placement = keyframe.placement
+        self.image = keyframe.image
+        self.confidence = np.ascontiguousarray(keyframe.confidence, np.float32)
+        trusted = (self.confidence >= MIN_CONFIDENCE) & (keyframe.depth_m > 0)
+        self.depth_m = np.where(trusted, keyframe.depth_m, 0).astype(np.float32, order="C")
+        self.lens = np.array([camera.fx, camera.fy, camera.cx, camera.cy])
+        self.camera_from_world = inverse(keyframe.placement.world_from_camera)
+
+    def samples(self, stride: int, farthest_m: float) -> tuple[Array, Array, Array]:
+        """Of every stride-th pixel with a surface: its point (N, 3) in the world, its (N, 2) pixel and its depth."""
+        world_from_camera = np.ascontiguousarray(self.placement.world_from_camera, np.float64)
+        return _unproject(self.depth_m, self.lens, world_from_camera, stride, farthest_m)
+
+    def picture_pixels(self, pixels: Array) -> Array:
+        """Pixels (N, 2) of the depth map, in the picture."""
+        ratio = np.divide(self.image.shape[1::-1], self.depth_m.shape[::-1])
+        return ((pixels + 0.5) * ratio).astype(np.int32)
+
+    def colours(self, pixels: Array) -> Array:
+        """Red, green and blue (N, 3) at pixels (N, 2) of the depth map."""
+        return _colours(np.ascontiguousarray(self.image), pixels, *self.depth_m.shape)
+
+    def testify(self, points: Array, farthest_m: float) -> Array:
+        """For each point (N, 3) of the world: 1 if seen there too, -1 if seen through, 0 if hidden or not seen."""
+        return _testify(self.depth_m, self.lens, self.camera_from_world, points, farthest_m)
+
+
+@compiled
+def _unproject(
+    depth_m: Array, lens: Array, world_from_camera: Array, stride: int, farthest_m: float
+) -> tuple[Array, Array, Array]:
+    height, width = depth_m.shape
+    room = (height // stride + 1) * (width // stride + 1)
+    points, pixels, depths = np.empty((room, 3)), np.empty((room, 2), np.int32), np.empty(room, np.float32)
+    count = 0
+    for row in range(stride // 2, height, stride):
+        for column in range(stride // 2, width, stride):
+            z = depth_m[row, column]
+            if 0 < z < farthest_m:
+                x, y = (column - lens[2]) / lens[0] * z, (row - lens[3]) / lens[1] * z
+                for axis in range(3):
+                    m = world_from_camera[axis]
+                    points[count, axis] = m[0] * x + m[1] * y + m[2] * z + m[3]
+                pixels[count, 0], pixels[count, 1], depths[count] = column, row, z
+                count += 1
+    return points[:count], pixels[:count], depths[:count]
+
+
+@compiled
+def _colours(image: Array, pixels: Array, height: int, width: int) -> Array:
+    colours = np.empty((len(pixels), 3), np.uint8)
+    across, down = image.shape[1] / width, image.shape[0] / height
+    for i in range(len(pixels)):
+        row, column = int((pixels[i, 1] + 0.5) * down), int((pixels[i, 0] + 0.5) * across)
+        for channel in range(3):
+            colours[i, channel] = image[row, column, 2 - channel]
+    return colours
+
+
+@compiled
+def _testify(depth_m: Array, lens: Array, m: Array, points: Array, farthest_m: float) -> Array:
+    height, width = depth_m.shape
+    verdicts = np.zeros(len(points), np.int8)
+    for i in range(len(points)):
+        a, b, c = points[i, 0], points[i, 1], points[i, 2]
+        z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3]
+        if not 1 < z < farthest_m:
+            continue
+        column = int((m[0, 0] * a + m[0, 1] * b + m[0, 2] * c + m[0, 3]) / z * lens[0] + lens[2] + 0.5)
+        row = int((m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + m[1, 3]) / z * lens[1] + lens[3] + 0.5)
+        reach = min(max(int(SWAY_M * lens[0] / z), 1), 4)
+        if not (reach <= column < width - reach and reach <= row < height - reach):
+            continue
+        tolerance = AGREEMENT_M + AGREEMENT_SHARE * z
+        if abs(depth_m[row, column] - z) < tolerance:
+            verdicts[i] = 1
+            continue
+        agreeing, beyond = 0, 0
+        for down in (-reach, 0, reach):
+            for across in (-reach, 0, reach):
+                seen = depth_m[row + down, column + across]
+                agreeing += abs(seen - z) < tolerance
+                beyond += seen >= z + tolerance
+        verdicts[i] = 1 if agreeing else -1 if beyond >= 7 else 0
+    return verdicts
