@@ -21,7 +21,12 @@ ROWS_PER_E_FOLD = (COLUMNS - 2 * OVERLAP) / math.tau
 INNERMOST, OUTERMOST = 0.06, 1.2
 """Tangents of the angle to the line of travel. Nearer to it, nothing moves enough to be measured."""
 _DIRECTIONS = (np.arange(COLUMNS) - OVERLAP) / ROWS_PER_E_FOLD
-_RIGHT, _DOWN = np.sin(_DIRECTIONS).astype(np.float32), -np.cos(_DIRECTIONS).astype(np.float32)
+RIGHT, DOWN = np.sin(_DIRECTIONS).astype(np.float32), -np.cos(_DIRECTIONS).astype(np.float32)
+"""Each column's direction."""
+
+
+def row_tangents(rows: range) -> Array:
+    return (INNERMOST * np.exp(np.array(rows) / ROWS_PER_E_FOLD)).astype(np.float32)
 
 
 class PolarGrid:
@@ -42,10 +47,10 @@ class PolarGrid:
 
         `aside` is how far the camera stood off the line, as a share of the scene's distance from the line.
         """
-        tangents = (INNERMOST * np.exp(np.array(rows) / ROWS_PER_E_FOLD)).astype(np.float32)
+        tangents = row_tangents(rows)
         cell_px = tangents * np.linalg.norm(pixel_from_grid[:2, 0]) / ROWS_PER_E_FOLD
         levels = np.clip(np.log2(cell_px) + 0.35, 0, len(pyramid) - 1).astype(int)
-        right, down = _RIGHT - np.float32(aside[0]), _DOWN - np.float32(aside[1])
+        right, down = RIGHT - np.float32(aside[0]), DOWN - np.float32(aside[1])
         shrink = (0.5**levels).astype(np.float32)
         u, v = _pixels(pixel_from_grid.astype(np.float32), tangents, shrink, right, down)
         bands = [(pyramid[level], np.flatnonzero(levels == level)) for level in np.unique(levels)]

@@ -64,7 +64,9 @@ class DepthFromMotion:
         offsets = np.array([_seen_from(solution, earlier) for earlier in self._recent]) / height
         # Partners lie all behind or all ahead: after a reversal, the frames from before it are left out.
         baselines = np.linalg.norm(offsets, axis=1) * (offsets @ offsets[-1] > 0)
-        usable = np.flatnonzero((baselines > max(SHORTEST_BASELINE, 1.3 * baselines[-1])) & (baselines < LONGEST_BASELINE))
+        usable = np.flatnonzero(
+            (baselines > max(SHORTEST_BASELINE, 1.3 * baselines[-1])) & (baselines < LONGEST_BASELINE)
+        )
         if not len(usable):
             return None
         far = usable[np.argmin(np.abs(baselines[usable] - LONG_BASELINE))]

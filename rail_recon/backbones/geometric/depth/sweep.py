@@ -13,16 +13,21 @@ from rail_recon.arrays import Array, compiled
 WORST_MATCH = 40
 """A difference in grey counts no more than this: a point may be hidden in one of the pictures."""
 STEP_COST, JUMP_COST = 14, 110
+OFF_GROUND_COST = 8
+"""Sleepers match just as well one sleeper off, which would lift or sink the track bed: the ground is preferred."""
 MAX_SHIFTS = 128
 """A shift shares 16 bits with its cost, so that one minimum finds both."""
 
 
 @compiled
-def sweep(key: Array, near: Array, far: Array, near_rows: Array, far_rows: Array, slopes: Array) -> tuple[Array, Array]:
+def sweep(
+    key: Array, near: Array, far: Array, near_rows: Array, far_rows: Array, slopes: Array, ground: Array
+) -> tuple[Array, Array]:
     """The best shift for each cell of `key`, and whether that cell is also the best for its partner in `far`.
 
     At shift d, row r of `key` meets row r + far_rows[d] of `far` and row 2 r + near_rows[d] of `near`, which has
     rows at half the pitch. slopes[d] is the expected growth of the shift from row to row, in sixteenths.
+    ground[r] is (2, columns): the least and the greatest shift that the ground may have.
     """
     rows, columns = key.shape
     count = len(far_rows)
@@ -31,7 +36,7 @@ def sweep(key: Array, near: Array, far: Array, near_rows: Array, far_rows: Array
     carried, messages = np.zeros((count, columns), int16), np.zeros((count, columns), int16)
     scratch = np.zeros(columns, int16)
     for row in range(rows):
-        _match(key[row], near[2 * row :], far[row:], near_rows, far_rows, scratch, costs)
+        _match(key[row], near[2 * row :], far[row:], near_rows, far_rows, ground[row], scratch, costs)
         _carry(messages, slopes, -1, scratch, carried)
         _relax(costs, carried, scratch, messages)
         for d in range(count):
@@ -43,7 +48,7 @@ def sweep(key: Array, near: Array, far: Array, near_rows: Array, far_rows: Array
     best_for_far = np.full(far.shape, 0xFFFF, uint16)
     messages[:] = 0
     for row in range(rows - 1, -1, -1):
-        _match(key[row], near[2 * row :], far[row:], near_rows, far_rows, scratch, costs)
+        _match(key[row], near[2 * row :], far[row:], near_rows, far_rows, ground[row], scratch, costs)
         _carry(messages, slopes, 1, scratch, carried)
         _relax(costs, carried, scratch, messages)
         _choose(outward[row], carried, far_rows, totals, best[row], best_for_far[row:])
@@ -61,8 +66,11 @@ def sweep(key: Array, near: Array, far: Array, near_rows: Array, far_rows: Array
 
 
 @compiled
-def _match(key: Array, near: Array, far: Array, near_rows: Array, far_rows: Array, scratch: Array, costs: Array) -> None:
+def _match(
+    key: Array, near: Array, far: Array, near_rows: Array, far_rows: Array, ground: Array, scratch: Array, costs: Array
+) -> None:
     """One row's cost (shifts, columns), averaged over five columns."""
+    least, greatest = ground[0, 2:], ground[1, 2:]
     for d in range(len(costs)):
         a, b, cost = near[near_rows[d]], far[far_rows[d]], costs[d, 2:]
         for i in range(len(key)):
@@ -70,7 +78,8 @@ def _match(key: Array, near: Array, far: Array, near_rows: Array, far_rows: Arra
             to_far = uint8(max(key[i], b[i]) - min(key[i], b[i]))
             scratch[i] = min(to_near, uint8(WORST_MATCH)) + min(to_far, uint8(WORST_MATCH))
         for i in range(len(key) - 4):
-            cost[i] = int16(scratch[i] + scratch[i + 1] + scratch[i + 2] + scratch[i + 3] + scratch[i + 4]) >> 2
+            mismatch = int16(scratch[i] + scratch[i + 1] + scratch[i + 2] + scratch[i + 3] + scratch[i + 4]) >> 2
+            cost[i] = mismatch + OFF_GROUND_COST * ((int16(d) < least[i]) | (int16(d) > greatest[i]))
 
 
 @compiled

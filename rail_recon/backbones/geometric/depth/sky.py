@@ -1,0 +1,74 @@
+"""The sky has nothing to match, yet it is what shows the top of the envelope to be empty.
+
+A patch is sky if it is even, bright, blue or white, does not reach far below the horizon, shows no texture that moves
+like something near, and borders on something measured to be far. A pale wall or a part of the cab fails one of these.
+"""
+
+import cv2
+import numpy as np
+
+from rail_recon.arrays import Array, compiled
+
+EVEN = 12
+"""The greatest range of grey among a pixel's neighbours."""
+DARKEST = 45
+BRIGHTER_THAN_GROUND = 1.25
+BELOW_HORIZON = 0.05
+"""The tangent of the angle by which the sky may reach under the line of travel, as from a bridge or in a canted curve."""
+BORROWED = 4
+"""An even pixel beside an edge this many times stronger than its own texture owes its match to the edge."""
+FAR_NEIGHBOURS = 12
+SKY_CONFIDENCE = 0.6
+
+
+def mark_sky(picture: Array, down: Array, far: float, depth: Array, confidence: Array) -> None:
+    """Set the sky's depth to infinity, and withdraw the depth that it borrowed from masts and wires.
+
+    `down` is each pixel's tangent below the line of travel; `far` is a depth.
+    """
+    reached = np.flatnonzero(down.min(axis=1) < BELOW_HORIZON)
+    if not len(reached):
+        return
+    top = slice(0, reached[-1] + 2)
+    ground = cv2.mean(picture[len(picture) * 2 // 3 :])[1]
+    picture, down, depth, confidence = picture[top], down[top], depth[top], confidence[top]
+    roughness = cv2.morphologyEx(cv2.extractChannel(picture, 1), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    pale = _pale_and_even(picture, roughness, down, max(BRIGHTER_THAN_GROUND * ground, DARKEST))
+    strongest = cv2.dilate(roughness, np.ones((9, 9), np.uint8))
+    confidence[(pale > 0) & (strongest // BORROWED > roughness) & (depth < 2 * far)] = 0
+
+    count, patches = cv2.connectedComponents(pale, connectivity=4)
+    matched = confidence > 0
+    beside_far = cv2.dilate((matched & (depth > far)).view(np.uint8), np.ones((5, 5), np.uint8))
+    sky = _sky(patches, count, matched & (depth < 2 * far), beside_far)
+    depth[sky], confidence[sky] = np.inf, SKY_CONFIDENCE
+
+
+@compiled
+def _pale_and_even(picture: Array, roughness: Array, down: Array, bright: float) -> Array:
+    """Worked upward, so that a surface that starts below the horizon is followed to its top and left out."""
+    rows, columns = roughness.shape
+    pale, grounded = np.zeros((rows, columns), np.uint8), np.zeros(columns, np.bool_)
+    for row in range(rows - 1, -1, -1):
+        for column in range(columns):
+            blue, green, red = picture[row, column, 0], picture[row, column, 1], picture[row, column, 2]
+            white = min(blue, green) >= min(bright, 200) and blue >= 0.8 * max(red, green)
+            azure = blue >= max(0.8 * bright, DARKEST) and blue > 1.15 * red and blue > green
+            even = roughness[row, column] <= EVEN
+            grounded[column] = even and (grounded[column] or down[row, column] > BELOW_HORIZON)
+            pale[row, column] = even and (white or azure) and not grounded[column]
+    return pale
+
+
+@compiled
+def _sky(patches: Array, count: int, near: Array, beside_far: Array) -> Array:
+    sizes, nears, fars = np.zeros(count), np.zeros(count), np.zeros(count)
+    for row in range(len(patches)):
+        for column, patch in enumerate(patches[row]):
+            if patch:
+                sizes[patch] += 1
+                nears[patch] += near[row, column]
+                fars[patch] += beside_far[row, column]
+    is_sky = (fars >= FAR_NEIGHBOURS) & (nears < 0.1 * sizes)
+    sky: Array = is_sky[patches.ravel()].reshape(patches.shape) & ~near
+    return sky
