@@ -44,7 +44,9 @@ class _Loader(yaml.SafeLoader):
             seen = set()
             for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"{key.value[:40]!r} is given twice", problem_mark=key.start_mark)
+                    raise yaml.MarkedYAMLError(
+                        problem=f"{key.value[:40]!r} is given twice", problem_mark=key.start_mark
+                    )
                 seen.add(key.value)
         return node
 

@@ -88,7 +88,9 @@ def checked_camera(size: Sequence[float], matrix: Sequence[float], model: str, d
             raise ValueError("a fisheye lens has 4 distortion coefficients")
         return Camera(width, height, fx, fy, cx, cy, "fisheye", (*coefficients, 0.0, 0.0, 0.0, 0.0)[:4])
     if plain_name(model) not in _PINHOLE_MODELS:
-        raise ValueError(f"its lens model {model[:40]!r} is none of plumb_bob, rational_polynomial, radtan, equidistant")
+        raise ValueError(
+            f"its lens model {model[:40]!r} is none of plumb_bob, rational_polynomial, radtan, equidistant"
+        )
     if any(coefficients) and len(coefficients) not in (4, 5, 8, 12, 14):
         raise ValueError(f"it has {len(coefficients)} distortion coefficients, not 4, 5, 8, 12 or 14")
     return Camera(width, height, fx, fy, cx, cy, "pinhole", coefficients if any(coefficients) else ())

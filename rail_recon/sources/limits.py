@@ -5,6 +5,7 @@ from rail_recon.errors import RailReconError
 MIN_SIDE_PX = 16
 MAX_SIDE_PX = 8192
 MAX_PICTURE_BYTES = 2**29
+MIN_FPS = 0.2
 MAX_FPS = 1000
 
 

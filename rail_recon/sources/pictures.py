@@ -12,7 +12,6 @@ from rail_recon.errors import RailReconError
 from rail_recon.files import check_file
 from rail_recon.sources.limits import MAX_PICTURE_BYTES, MAX_SIDE_PX, check_size
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
 
 

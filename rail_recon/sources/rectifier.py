@@ -50,7 +50,9 @@ class Rectifier:
         if settings.mask:
             self._user_mask = cv2.compare(read_picture(settings.mask).max(axis=2), np.array(127.0), cv2.CMP_GT)
             if not self._user_mask.any():
-                raise RailReconError(f"the mask {settings.mask} is all black: it should be white where the view is used")
+                raise RailReconError(
+                    f"the mask {settings.mask} is all black: it should be white where the view is used"
+                )
         self._warp: _Warp | None = None
         self._mask: Array | None = None
 
@@ -69,7 +71,9 @@ class Rectifier:
         if self._user_mask is not None:
             height, width = self._user_mask.shape
             stored = camera.width / camera.height
-            if not (size or same_shape(width / height, stored) or same_shape(width / height, stored * camera.fy / camera.fx)):
+            if not (
+                size or same_shape(width / height, stored) or same_shape(width / height, stored * camera.fy / camera.fx)
+            ):
                 raise RailReconError(
                     f"the mask {self._settings.mask} is {width} x {height} pixels, not the shape of the pictures "
                     f"({camera.width} x {camera.height})"
