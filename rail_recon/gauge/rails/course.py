@@ -6,7 +6,7 @@ curvature) and the pair's width is e + f t. Further terms, each beginning at a k
 let the width depart from its line where the gradient changes or a tight curve turns the track across the rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,15 @@ class Course:
     covariance: Array
     bend: float
     """The mean curvature where the rails were seen: about 0.04 on a main line's tightest curves, 0.2 on a tram's."""
+    misfit: float = 0.0
+    """Chi-squared of the sightings' scatter and of the shape's strangeness, together."""
+
+    def loosened(self, share: float, width: float | None = None) -> "Course":
+        """Less certain: its terms may have moved by this share of their range, and its width's by that."""
+        sigmas = share * shape_sigmas(self.bend)
+        sigmas[HEADING], sigmas[OFFSET] = 0.2 * share, 0.1 * share
+        sigmas[PITCH], sigmas[SPREAD] = 0.06 * (width or share), 0.02 * (width or share)
+        return replace(self, covariance=2 * self.covariance + np.diag((sigmas * self.width_px) ** 2))
 
     def columns(self, rows: Array) -> Array:
         """(N, 2): the left and the right rail."""
@@ -101,8 +110,8 @@ def dot(first: Array, second: Array) -> float:
 
 
 @compiled
-def observe(terms: Array, covariance: Array, share: Array, column: float, sigma_px: float) -> None:
-    """Kalman's update, in place, with one rail seen at one row."""
+def observe(terms: Array, covariance: Array, share: Array, column: float, sigma_px: float) -> float:
+    """Kalman's update, in place, with one rail seen at one row. Returns its chi-squared."""
     gain = np.empty(TERMS)
     for i in range(TERMS):
         gain[i] = dot(covariance[i], share)
@@ -112,27 +121,28 @@ def observe(terms: Array, covariance: Array, share: Array, column: float, sigma_
         terms[i] += gain[i] * surprise / variance
         for j in range(TERMS):
             covariance[i, j] -= gain[i] * gain[j] / variance
+    return surprise * surprise / variance
 
 
 @compiled
 def _solve(
     nearness: Array, columns: Array, sigmas_px: Array, width_px: float, bend: float
-) -> tuple[Array, Array, float]:
-    """Terms, covariance and bend from the sightings and the shapes that railways take."""
+) -> tuple[Array, Array, float, float]:
+    """Terms, covariance, bend and misfit from the sightings and the shapes that railways take."""
     shares, prior = basis(nearness), shape_sigmas(bend)
     terms, covariance = np.zeros(TERMS), np.zeros((TERMS, TERMS))
     for i in range(TERMS):
         covariance[i, i] = (prior[i] * width_px) ** 2
-    farthest = 1.5
+    farthest, misfit = 1.5, 0.0
     for i in range(len(nearness)):
         for side in range(2):
             if sigmas_px[i, side] < np.inf:
-                observe(terms, covariance, shares[i, side], columns[i, side], sigmas_px[i, side])
+                misfit += observe(terms, covariance, shares[i, side], columns[i, side], sigmas_px[i, side])
                 farthest = max(farthest, min(1 / nearness[i], 6.0))
     turn = 0.0
     for k in range(len(CURVE_KNOTS)):
         turn += terms[CURVATURE + k] * max(farthest - CURVE_KNOTS[k], 0.0)
-    return terms, covariance, min(abs(turn) / (farthest - 1) / width_px, 0.4)
+    return terms, covariance, min(abs(turn) / (farthest - 1) / width_px, 0.4), misfit
 
 
 def fit_course(rows: Array, columns: Array, sigmas_px: Array, guess: Course) -> Course | None:
@@ -143,9 +153,9 @@ def fit_course(rows: Array, columns: Array, sigmas_px: Array, guess: Course) -> 
     depth_rows = guess.bottom_row - horizon_row
     if depth_rows < MIN_HORIZON_ROWS or guess.width_px <= 0:
         return None
-    terms, covariance, bend = _solve((rows - horizon_row) / depth_rows, columns, sigmas_px, guess.width_px, guess.bend)
-    course = Course(horizon_row, guess.bottom_row, terms, covariance, bend)
-    return course if terms[SPREAD] > 0 and course.width_px > 0 else None
+    nearness = (rows - horizon_row) / depth_rows
+    course = Course(horizon_row, guess.bottom_row, *_solve(nearness, columns, sigmas_px, guess.width_px, guess.bend))
+    return course if course.terms[SPREAD] > 0 and course.width_px > 0 else None
 
 
 def straight_course(row: float, columns: Array, slopes: Array, half_rows: float, bottom_row: float) -> Course | None:

@@ -1,0 +1,97 @@
+"""Which of the pairs of lines in a picture is the track under the camera, if any."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from rail_recon.arrays import Array
+from rail_recon.gauge.rails.course import CURVATURE, HEADING, STATIONS
+from rail_recon.gauge.rails.following import BRIGHT, DARK, MIN_BANDS, Picture, Trace
+from rail_recon.gauge.rails.seeds import MAX_SPREAD, MIN_SPREAD
+
+MIN_MERIT = 7.0
+RIVAL_SHARE = 0.9
+"""Another pair with this share of the best one's worth leaves the matter open."""
+APART = 0.06
+"""In widths: lines farther apart than this are different rails."""
+
+
+def merit(trace: Trace, picture: Picture) -> float:
+    """The evidence, discounted for each way in which the pair is unlike the track ahead of a cab."""
+    course = trace.course
+    if not MIN_SPREAD < course.spread < MAX_SPREAD:
+        return 0.0
+    ahead = (course.terms[HEADING] - 2 * course.terms[CURVATURE]) / picture.grey.shape[1]
+    oddities = (
+        _beyond(course.offset, -0.5, 0.5) / 0.35,
+        _beyond(math.log(course.spread), math.log(0.3), math.log(0.75)) / 0.5,
+        _beyond(math.log(max(trace.breadth, 1e-3)), math.log(0.03), math.log(0.09)) / 0.4,
+        _beyond(ahead, 0.25, 0.75) / 0.1,
+    )
+    evidence = trace.score - 0.1 * course.misfit
+    return evidence * math.exp(-sum(oddity**2 for oddity in oddities) / 2) * (1.0 if trace.polarity == BRIGHT else 0.6)
+
+
+def choose(traces: list[Trace], picture: Picture) -> Trace | None:
+    """The ego track as far as it is beyond doubt: up to a fork, and not at all between two equal tracks."""
+    credible = [trace for trace in traces if merit(trace, picture) >= MIN_MERIT]
+    ranked = [
+        (_worth(trace, picture), trace)
+        for trace in credible
+        if not any(_is_shadow(trace, other) for other in traces)
+        and not any(_is_gap(trace, other) for other in credible)
+    ]
+    if not ranked:
+        return None
+    ranked.sort(key=lambda entry: -entry[0])
+    most, best = ranked[0]
+    for worth, rival in ranked[1:]:
+        if worth > RIVAL_SHARE * most:
+            best = replace(best, last=_parting(best, rival))
+    return best if best.last - best.first >= MIN_BANDS else None
+
+
+def _beyond(value: float, low: float, high: float) -> float:
+    return max(low - value, value - high, 0.0)
+
+
+def _worth(trace: Trace, picture: Picture) -> float:
+    """Rails of two routes that meet look like a whole track with a low horizon: the true pair spans more rows."""
+    rows = trace.rows
+    return merit(trace, picture) * float(rows[0] - rows[-1])
+
+
+def _places(trace: Trace, other: Trace, rows: Array) -> Array:
+    """(N, 2): the other's rails, on a scale on which this pair's lie at 0 and 1."""
+    own = trace.course.columns(rows)
+    places: Array = (other.course.columns(rows) - own[:, :1]) / (own[:, 1:] - own[:, :1])
+    return places
+
+
+def _near_places(trace: Trace, other: Trace) -> Array:
+    return _places(trace, other, other.rows[[0, 8, 16]])
+
+
+def _is_shadow(trace: Trace, other: Trace) -> bool:
+    """Dark lines beside bright heads are the rails' sides or shadows."""
+    if (trace.polarity, other.polarity) != (DARK, BRIGHT) or other.score < 3:
+        return False
+    return bool(np.abs(_near_places(trace, other) - (0, 1)).max() < 0.2)
+
+
+def _is_gap(trace: Trace, other: Trace) -> bool:
+    """The space between two tracks shares a rail with a narrower pair, whose second rail lies on the far side."""
+    if other.score < 0.5 * trace.score or trace.course.spread < 1.4 * other.course.spread:
+        return False
+    places = _near_places(trace, other)
+    return bool(min(np.abs(places[:, 0] - 1).max(), np.abs(places[:, 1]).max()) < APART)
+
+
+def _parting(best: Trace, rival: Trace) -> int:
+    """The band at which a rival takes another way, or the best pair's own last."""
+    bands = np.arange(best.first, best.last)
+    rows, seen = best.course.rows(STATIONS[2 * bands + 1]), rival.rows
+    apart = np.abs(_places(best, rival, rows) - (0, 1)).max(axis=1) > APART
+    parted = bands[apart & (rows <= seen[0]) & (rows >= seen[-1])]
+    return int(parted[0]) if len(parted) >= MIN_BANDS else best.last

@@ -1,0 +1,90 @@
+"""One pair of rails held from frame to frame, and what it has taught of the camera's mounting.
+
+The camera is bolted on, so the pair's width at each row and its offset beneath the camera hardly change in a ride.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from rail_recon.gauge.rails.course import CURVATURE, PITCH, SPREAD, Course
+from rail_recon.gauge.rails.following import BRIGHT, Picture, Trace, follow
+
+MIN_SCORE = 3.0
+FRAME_DRIFT = 0.2
+MEMORY_FRAMES = 200
+MAX_ODDITY = 3.0
+"""In sigmas of the body's pitching and swinging."""
+DOUBTFUL_ODDITY = 1.2
+SNOW_SHARE = 0.65
+"""Of the brightness of the picture's brightest tenth."""
+
+
+class Lock:
+    def __init__(self, trace: Trace) -> None:
+        self.frames = 1
+        self._last = trace
+        self._missed = 0
+        self._usual = trace.course
+
+    @staticmethod
+    def can_begin(trace: Trace, picture: Picture) -> bool:
+        """Dark lines are heads only in snow. On ballast they are the rails' sides, and would give a false scale."""
+        if trace.polarity == BRIGHT:
+            return True
+        rows = trace.rows
+        middles = trace.course.columns(rows).mean(axis=1)
+        height, width = picture.grey.shape
+        ground = picture.grey[rows.clip(0, height - 1).astype(int), middles.clip(0, width - 1).astype(int)]
+        return bool(np.median(ground) > SNOW_SHARE * np.percentile(picture.grey[::8, ::8], 90))
+
+    def look(self, picture: Picture) -> Trace | None:
+        """The rails where they last were or, if those are gone or lead astray, where they usually are."""
+        self._missed += 1
+        last = self._last
+        trace = follow(picture, last.course.loosened(min(FRAME_DRIFT * math.sqrt(self._missed), 0.5)), last.polarity)
+        if trace and trace.score > max(MIN_SCORE, 0.6 * last.score) and self._oddity(trace) < DOUBTFUL_ODDITY:
+            return trace
+        # Frames take turns, to bound the cost while nothing is seen.
+        polarity = -last.polarity if self._missed % 3 == 0 else last.polarity
+        other = follow(picture, self._home(), polarity)
+        if other and other.score > MIN_SCORE:
+            other = follow(picture, other.course.loosened(0.1), polarity)
+        return self.best_of([found for found in (trace, other) if found and self.can_begin(found, picture)])
+
+    def best_of(self, traces: list[Trace]) -> Trace | None:
+        fitting = [trace for trace in traces if self.fits(trace)]
+        return max(fitting, key=lambda trace: trace.score / (1 + self._oddity(trace) ** 2 / 4), default=None)
+
+    def fits(self, trace: Trace) -> bool:
+        return trace.score > MIN_SCORE and self._oddity(trace) < MAX_ODDITY
+
+    def keep(self, trace: Trace) -> None:
+        self.frames += 1
+        self._last, self._missed = trace, 0
+        usual, course, rate = self._usual, trace.course, 1 / min(self.frames, MEMORY_FRAMES)
+        self._usual = replace(
+            usual,
+            horizon_row=usual.horizon_row + rate * (course.horizon_row - usual.horizon_row),
+            terms=usual.terms + rate * (course.terms - usual.terms),
+            bend=usual.bend + rate * (course.bend - usual.bend),
+        )
+
+    def _home(self) -> Course:
+        """The usual course, free to curve any way but bound to pass beneath the camera."""
+        terms = self._usual.terms.copy()
+        terms[CURVATURE + 1 : PITCH] = terms[SPREAD + 1 :] = 0
+        home = replace(self._usual, terms=terms, covariance=np.zeros_like(self._usual.covariance))
+        return home.loosened(0.6, width=0.2)
+
+    def _oddity(self, trace: Trace) -> float:
+        """How far a pair departs from the usual one. Curves, and pairs seen only in part, are given more room."""
+        course, usual = trace.course, self._usual
+        bend = max(course.bend, usual.bend)
+        doubt = 1 + 12 / (trace.last - trace.first) + trace.first / 4
+        return math.hypot(
+            (course.width_px / usual.width_px - 1) / (0.01 * doubt + 0.12 * bend),
+            (course.spread / usual.spread - 1) / (0.012 * doubt + 0.12 * bend),
+            (course.offset - usual.offset) / (0.06 * doubt + 0.3 * bend),
+        )
