@@ -2,12 +2,13 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
 from rail_recon.arrays import Array
+from rail_recon.columns import aligned_columns
 from rail_recon.config import ContextSettings
 from rail_recon.geometry.similarity import Similarity
 from rail_recon.records import Decision
@@ -118,8 +119,3 @@ class Evaluation:
             parts = f"precision {cloud.precision:.3f}, recall {cloud.recall:.3f}"
             rows.append((f"F-score at {cloud.threshold_m:g} m", f"{cloud.f_score:.3f} ({parts})"))
         return aligned_columns(rows)
-
-
-def aligned_columns(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

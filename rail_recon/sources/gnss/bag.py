@@ -45,3 +45,8 @@ def position_messages(path: Path, types: Sequence[str], topic: str | None) -> It
         for connection, recorded_ns, data in reader.messages(chosen):
             message = reader.deserialize(data, connection.msgtype)
             yield message, stamp_s(message) or recorded_ns / 1e9
+
+
+def read_bag_fixes(path: Path, topic: str | None) -> list[Fix]:
+    messages = position_messages(path, [NAV_SAT_FIX], topic)
+    return [fix for message, time_s in messages if (fix := fix_from_message(message, time_s))]

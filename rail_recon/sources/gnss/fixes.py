@@ -23,7 +23,7 @@ class Fixes:
     """As the log gives it, above the ellipsoid or the sea; NaN where it gives none."""
 
     @classmethod
-    def gather(cls, fixes: Sequence[Fix], source: str) -> "Fixes":
+    def gather(cls, fixes: Sequence[Fix] | Array, source: str) -> "Fixes":
         """Sort them, and drop repeated times and what receivers write when they have no position."""
         rows = np.array(fixes, dtype=float).reshape(-1, 4)
         rows = rows[np.isfinite(rows[:, :3]).all(1) & rows[:, 1:3].any(1)]

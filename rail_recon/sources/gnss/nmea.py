@@ -8,9 +8,11 @@ from operator import xor
 from pathlib import Path
 
 from rail_recon.sources.gnss.fixes import Fix
+from rail_recon.sources.gnss.times import DAY_S
 
 SENTENCE = re.compile(rb"\$([A-Z]{2}(?:GGA|RMC),[ -#%-)+-~]*)(?:\*([0-9A-Fa-f]{2}))?")
-DAY_S = 86_400
+NOT_MEASURED = ("", "0", "6")
+"""GGA's qualities for no position and for dead reckoning."""
 
 
 def read_nmea(path: Path) -> list[Fix]:
@@ -40,9 +42,9 @@ def read_nmea(path: Path) -> list[Fix]:
 def _parse(fields: list[str]) -> tuple[Fix, float | None]:
     """The fix, timed from midnight, and that midnight where the sentence has a date."""
     time_of_day_s = int(fields[1][:2]) * 3600 + int(fields[1][2:4]) * 60 + float(fields[1][4:])
-    if fields[0].endswith("GGA") and int(fields[6]) > 0:
+    if fields[0].endswith("GGA") and fields[6] not in NOT_MEASURED:
         return (time_of_day_s, _degrees(*fields[2:4]), _degrees(*fields[4:6]), float(fields[9] or "nan")), None
-    if fields[0].endswith("RMC") and fields[2] == "A":
+    if fields[0].endswith("RMC") and fields[2] == "A" and fields[12:13] not in (["E"], ["N"]):
         midnight_s = datetime.strptime(fields[9], "%d%m%y").replace(tzinfo=timezone.utc).timestamp()
         return (time_of_day_s, _degrees(*fields[3:5]), _degrees(*fields[5:7]), math.nan), midnight_s
     raise ValueError("the receiver has no position")

@@ -1,0 +1,167 @@
+"""Fit a ride to a GNSS log, or say why it cannot be done."""
+
+import logging
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pyproj import CRS, Transformer
+
+from rail_recon.arrays import Array
+from rail_recon.config import GeoreferenceSettings
+from rail_recon.errors import RailReconError
+from rail_recon.sources.gnss import Fixes
+from rail_recon.sources.gnss.times import EPOCH_RANGE_S, time_range
+from rail_recon.survey.georeference.clock import BEYOND_CHANCE, EVEN_VARIETY, Shifts, compare_shifts
+from rail_recon.survey.georeference.motion import LONGEST_INTERVAL_S, STEP_S, Motion
+from rail_recon.survey.georeference.ride import Ride
+from rail_recon.survey.georeference.smoother import Smoothed, smooth
+from rail_recon.survey.georeference.start import first_warp
+
+FEWEST_FIXES = 5
+FASTEST_FIXES_S = 0.099
+"""Fixes closer in time than this repeat each other's errors, and are thinned."""
+LONGEST_LOG_S = 7 * 86_400
+WORST_STRAIN = 5.0
+WORST_MISS_M = 10.0
+WORST_CLOCK_M = 10.0
+"""The clock's uncertainty, as distance along the track, beyond which the motion is taken not to determine it."""
+SHARED_CLOCK_SIGMA_S = 0.1
+"""Two clocks that both carry the date usually agree better than an estimate less certain than this."""
+LOOK_ALIKE_REJECTED, LOOK_ALIKE_MISS_M = 0.08, 1.0
+NO_MATCH = "no part of the GNSS log clearly speeds up, slows and turns as this ride does"
+OTHER_RIDE = "check that the log is of this ride"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Fit:
+    smoothed: Smoothed
+    ground: CRS
+    """Where the warp leads: a transverse Mercator projection, true to scale at the middle of the ride."""
+    has_altitude: bool
+    clock: Literal["given", "estimated", "shared"]
+    """Shared: the motion does not tell, but camera and log both carry the date and time, and are taken to agree."""
+    longest_bridge_m: float
+    """The longest stretch without an accepted fix."""
+
+    @property
+    def clock_offset_s(self) -> float:
+        return float(np.median(self.smoothed.warp.offsets_s))
+
+
+def fit_ride(ride: Ride, fixes: Fixes, settings: GeoreferenceSettings, *, same_clock: bool = False) -> Fit:
+    """`same_clock` says that pictures and fixes were stamped by one clock, as in one bag."""
+    if not ride.travelled[-1]:
+        raise RailReconError("the vehicle never moves in this run, so fixes cannot tell which way it faces")
+    fitter = _Fitter(ride, _thinned(fixes), settings.lever_arm_m)
+    if settings.clock_offset_s is not None:
+        return fitter.fit(settings.clock_offset_s, "given")
+
+    shifts = compare_shifts(fitter.ours, fitter.theirs, ride.scale_range)
+    dated = same_clock or ride.times_s[0] > EPOCH_RANGE_S[0]
+    may_agree = dated and shifts.allow_zero
+    if shifts.found:
+        fit = fitter.estimate(float(shifts.offsets_s[shifts.best]))
+        sigma_s, speed_mps = fit.smoothed.clock_sigma_s, fit.smoothed.warp.progress_m[-1] / np.ptp(ride.times_s)
+        if shifts.evidence[shifts.best] < BEYOND_CHANCE and not may_agree and not _seamless(fit.smoothed):
+            raise RailReconError(fitter.unplaced(NO_MATCH))
+        may_agree = may_agree and abs(fit.clock_offset_s) < 3 * sigma_s
+        if sigma_s * speed_mps <= WORST_CLOCK_M and not (may_agree and sigma_s > SHARED_CLOCK_SIGMA_S):
+            return fit
+    if not may_agree:
+        raise RailReconError(fitter.unplaced(_why_not(shifts)))
+    fit = fitter.fit(0.0, "shared")
+    log.warning("The ride's motion cannot check the camera's clock against the log's; taking them to agree.")
+    return fit
+
+
+def _seamless(smoothed: Smoothed) -> bool:
+    """A short ride has look-alikes. They leave runs of rejected fixes, or misses well above the fixes' own scatter."""
+    rejected, scatter_m = ~smoothed.accepted, np.median(np.abs(np.diff(smoothed.misses_m)))
+    in_runs = np.mean(rejected[2:] & rejected[1:-1] & rejected[:-2])
+    return bool(in_runs < LOOK_ALIKE_REJECTED and np.median(smoothed.misses_m) < LOOK_ALIKE_MISS_M + 3 * scatter_m)
+
+
+def _why_not(shifts: Shifts) -> str:
+    best, rival = shifts.best, shifts.rival
+    if shifts.convincing and shifts.sharp and rival is not None:
+        offsets = " and ".join(f"{offset_s:.1f}" for offset_s in sorted(shifts.offsets_s[[best, rival]]))
+        return f"the ride fits the GNSS log about equally at clock offsets of {offsets} s"
+    if shifts.convincing or (shifts.plausible.any() and shifts.variety[best] < EVEN_VARIETY):
+        return "the ride's speed and curvature are too even for it to be found in the GNSS log"
+    return NO_MATCH
+
+
+def _thinned(fixes: Fixes) -> Fixes:
+    """At most ten a second, and without the stray dates that a receiver gives before it knows the time."""
+    times_s = fixes.times_s
+    kept = np.unique((times_s - times_s[0]) // FASTEST_FIXES_S, return_index=True)[1]
+    near = kept[np.abs(times_s[kept] - times_s[len(times_s) // 2]) < LONGEST_LOG_S]
+    if len(near) < 0.9 * len(kept):
+        raise RailReconError(f"the GNSS log runs {time_range(times_s)}; cut it down to the week of the ride")
+    if len(near) < FEWEST_FIXES or np.median(np.diff(times_s[near])) > LONGEST_INTERVAL_S or np.ptp(times_s[near]) < 2:
+        raise RailReconError(
+            f"the GNSS log has {len(near)} fixes {time_range(times_s)}; a fit needs {FEWEST_FIXES} or more, "
+            f"over some seconds and at most {LONGEST_INTERVAL_S:g} s apart"
+        )
+    altitude_m = fixes.altitude_m[near] if fixes.has_altitude else np.full(len(near), np.nan)
+    return Fixes(times_s[near], fixes.latitude_deg[near], fixes.longitude_deg[near], altitude_m)
+
+
+def _ground(fixes: Fixes, among: Array) -> tuple[CRS, Array]:
+    """A projection centred on some of the fixes, and all of them (M, 3) in it."""
+    middle = among[np.argsort(fixes.longitude_deg[among])[len(among) // 2]]
+    ground = CRS(proj="tmerc", lat_0=fixes.latitude_deg[middle], lon_0=fixes.longitude_deg[middle], datum="WGS84")
+    plan = Transformer.from_crs("EPSG:4326", ground, always_xy=True).transform(fixes.longitude_deg, fixes.latitude_deg)
+    return ground, np.column_stack([*np.nan_to_num(plan, posinf=0), fixes.altitude_m])
+
+
+class _Fitter:
+    def __init__(self, ride: Ride, fixes: Fixes, lever_arm_m: tuple[float, float, float]) -> None:
+        self._ride, self._fixes, self._lever_arm_m = ride, fixes, lever_arm_m
+        points = _ground(fixes, np.arange(len(fixes.times_s)))[1]
+        self.ours = Motion.of_ride(ride.times_s, ride.plan)
+        self.theirs = Motion.of_log(fixes.times_s, points[:, 0] + 1j * points[:, 1])
+        self.ranges = f"the camera runs {time_range(ride.times_s)} and the log {time_range(fixes.times_s)}"
+
+    def unplaced(self, cause: str) -> str:
+        remedy = "give --clock-offset, the log's time minus the camera's"
+        return f"{cause}; {OTHER_RIDE}, and if it is, {remedy} ({self.ranges})"
+
+    def estimate(self, offset_s: float) -> Fit:
+        """From a rough offset. The second pass has the fixes that really fall in the ride."""
+        fit = self.fit(offset_s, "estimated")
+        return fit if abs(fit.clock_offset_s - offset_s) < STEP_S else self.fit(fit.clock_offset_s, "estimated")
+
+    def fit(self, offset_s: float, clock: Literal["given", "estimated", "shared"]) -> Fit:
+        ride, seen_s = self._ride, self._fixes.times_s - offset_s
+        during = np.flatnonzero((seen_s >= ride.times_s[0]) & (seen_s <= ride.times_s[-1]))
+        if len(during) < FEWEST_FIXES:
+            raise RailReconError(f"too few fixes fall in the ride at a clock offset of {offset_s:.2f} s: {self.ranges}")
+        ground, points = _ground(self._fixes, during)
+        times_s, points = self._fixes.times_s[during], points[during]
+        theirs = Motion.of_log(times_s, points[:, 0] + 1j * points[:, 1])
+        warp = first_warp(ride, self.ours, theirs, times_s, points, offset_s) if theirs.known.any() else None
+        remedy = f"at a clock offset of {offset_s:.2f} s; {OTHER_RIDE}"
+        if warp is None:
+            raise RailReconError(f"the fixes do not move while the ride does {remedy}")
+        smoothed = smooth(warp, times_s, points, self._lever_arm_m, clock == "estimated")
+        if fault := _fault(smoothed):
+            raise RailReconError(f"{fault} {remedy}")
+        held_m = np.interp(seen_s[during][smoothed.accepted], ride.times_s, warp.progress_m)
+        bridge_m = float(np.diff(np.r_[0, held_m, warp.progress_m[-1]]).max())
+        return Fit(smoothed, ground, bool(np.isfinite(points[:, 2]).any()), clock, bridge_m)
+
+
+def _fault(smoothed: Smoothed) -> str | None:
+    """A flexible fit can be bent onto any log, so the bending itself is what gives a wrong one away."""
+    ride, scale = smoothed.warp.ride, float(np.exp(np.median(smoothed.warp.log_scales)))
+    if (miss_m := np.median(smoothed.misses_m)) > WORST_MISS_M:
+        return f"half of the fixes lie more than {miss_m:.0f} m from the ride"
+    if smoothed.strain > WORST_STRAIN:
+        return "the ride's curves and speeds are not those of the fixes"
+    if max(scale, 1 / scale) > ride.scale_range:
+        return f"the fixes travel {scale:.2f} times as far as the ride (is its gauge or camera height right?)"
+    return None
