@@ -1,6 +1,6 @@
 """The reconstruction stage: a backbone under the context policy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rail_recon.backbones.protocol import Backbone
 from rail_recon.config import ContextSettings
@@ -19,6 +19,10 @@ class Reconstruction:
 
     def finish(self) -> tuple[list[Estimate], list[DepthMap]]:
         return self._decide(self.backbone.finish()), self.backbone.depth_maps(wait=True)
+
+    def stream(self, frames: Iterable[Frame]) -> Iterator[tuple[list[Estimate], list[DepthMap]]]:
+        yield from map(self.process, frames)
+        yield self.finish()
 
     def _decide(self, solutions: Iterator[Solution]) -> list[Estimate]:
         estimates = []

@@ -62,3 +62,9 @@ def track_axes(forward: Array, up: Array) -> Array:
     x = unit(forward)
     z = unit(up - x * (up @ x))
     return np.array([x, (z[1] * x[2] - z[2] * x[1], z[2] * x[0] - z[0] * x[2], z[0] * x[1] - z[1] * x[0]), z])
+
+
+def upright_axes(travel: Array) -> Array:
+    """`track_axes` for a camera that is roughly upright and moves along `travel`, or back along it, in its own frame."""
+    ahead = abs(travel[2]) > 0.5 * np.linalg.norm(travel)
+    return track_axes(travel * np.sign(travel[2]) if ahead else np.array([0.0, 0.0, 1.0]), np.array([0.0, -1.0, 0.0]))

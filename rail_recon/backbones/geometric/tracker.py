@@ -1,0 +1,131 @@
+"""Visual odometry between a start and a loss: follow landmarks, solve the pose, adjust the window, add landmarks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rail_recon.arrays import Array
+from rail_recon.backbones.geometric import bundle, matching
+from rail_recon.backbones.geometric.corners import new_corners
+from rail_recon.backbones.geometric.corridor import are_plausible
+from rail_recon.backbones.geometric.landmarks import CANDIDATE, FREE, LIVE, RETIRED, Intrinsics, rays_in
+from rail_recon.backbones.geometric.patches import LEVELS, RING, Pictures
+from rail_recon.backbones.geometric.window import Window
+
+SCOUTS = 80
+"""Landmarks that are searched for widely. The pose that they give lets all the others be found at once."""
+STEP_FACTORS = np.r_[0, 1.1 ** np.arange(-10, 13)]
+MIN_INLIERS = 12
+OUTLIER = 3.0
+"""In multiples of the tolerance."""
+BIRTH_PRECISION = (8.0, 0.0, 8.0)
+
+
+@dataclass(frozen=True)
+class Sightings:
+    ids: Array
+    matches: Array
+    worn: Array
+
+
+class Tracker:
+    def __init__(self, pictures: Pictures) -> None:
+        self.pictures = pictures
+        self.window = Window()
+        self._landmarks = self.window.landmarks
+        self.tolerance = 1.5
+        """The whitened error that halves a sighting's weight. It follows the footage's noise."""
+
+    @property
+    def live(self) -> Array:
+        return np.flatnonzero(self._landmarks.state == LIVE)
+
+    def locate(self, slot: int, camera: Intrinsics, axes: Array) -> Sightings | None:
+        """Correct the predicted pose of the picture in `slot`; None where the landmarks are not to be found."""
+        live = self.live
+        scouts = live[:: max(len(live) // SCOUTS, 1)]
+        self._locate(scouts, slot, camera, axes, LEVELS - 1, (30, 10, 3, 1.5))
+        if self._correct_travel(scouts, slot, camera, axes):
+            self._locate(scouts, slot, camera, axes, 1, (10, 3, 1.5))
+        return self._locate(live, slot, camera, axes, 1, (3, 1, 1))
+
+    def _correct_travel(self, ids: Array, slot: int, camera: Intrinsics, axes: Array) -> bool:
+        """Recordings drop and repeat frames without a trace in their stamps, and edges along the track confirm any step.
+
+        So try other steps since the last view outright, and take one that fits better.
+        """
+        view, last = self.pictures.poses[slot], self.window.poses[self.window.views[0], :3, 3]
+        direction = view[:3, :3] @ axes[0]
+        travel = direction * (direction @ (view[:3, 3] - last))
+        places = view[:3, 3] + np.outer(STEP_FACTORS - 1, travel)
+        factor = STEP_FACTORS[
+            np.argmax(matching.scan_travel(self._landmarks, ids, self.pictures, slot, camera, axes, places))
+        ]
+        if abs(factor - 1) < 0.05:
+            return False
+        view[:3, 3] += (factor - 1) * travel
+        return True
+
+    def _locate(
+        self, ids: Array, slot: int, camera: Intrinsics, axes: Array, coarsest: int, schedule: tuple[float, ...]
+    ) -> Sightings | None:
+        found, matches, worn = matching.track(self._landmarks, ids, self.pictures, slot, camera, axes, coarsest)
+        ids, matches, view = ids[found], matches[found], self.pictures.poses[slot]
+        if len(ids) < MIN_INLIERS:
+            return None
+        for slack in schedule:
+            hessian, gradient, errors = bundle.pose_system(
+                self._landmarks, ids, matches, view, camera, slack * self.tolerance
+            )
+            view = bundle.moved(view, -np.linalg.solve(hessian + np.eye(6), gradient))
+        if np.count_nonzero(errors < 2 * OUTLIER * self.tolerance) < max(MIN_INLIERS, 0.4 * len(ids)):
+            return None
+        self.pictures.poses[slot] = view
+        near = errors < 5 * OUTLIER * self.tolerance  # a young landmark's depth may still be far off
+        return Sightings(ids[near], matches[near], worn[found][near])
+
+    def absorb(
+        self, slot: int, sightings: Sightings, camera: Intrinsics, axes: Array, height: float, steps: int
+    ) -> None:
+        """Make the picture a view of the window, and adjust the window with it."""
+        landmarks, window = self._landmarks, self.window
+        candidates = np.flatnonzero(landmarks.state == CANDIDATE)
+        found, first_matches = matching.search(landmarks, candidates, self.pictures, slot, camera, axes, height)
+        ids, matches = np.r_[sightings.ids, candidates[found]], np.r_[sightings.matches, first_matches[found]]
+
+        view = window.add_view(self.pictures.poses[slot])
+        window.record(ids, matches)
+        window.adjust(camera, self.tolerance, steps)
+        self.pictures.poses[slot] = window.poses[view]
+
+        errors = bundle.pose_system(landmarks, ids, matches, window.poses[view], camera, self.tolerance)[2]
+        if len(sightings.ids):
+            self.tolerance += 0.2 * (max(2 * float(np.median(errors[: len(sightings.ids)])), 0.7) - self.tolerance)
+        plausible = are_plausible(rays_in(landmarks, ids, window.poses[view]), axes, height)
+        good = plausible & (errors < OUTLIER * self.tolerance)
+        landmarks.seen[ids[~good], view] = landmarks.seen[ids[~plausible]] = False
+        landmarks.state[landmarks.state != FREE] = RETIRED
+        landmarks.state[ids[good]] = LIVE
+        window.forget()
+
+        renew = landmarks.patch_slot[ids] == (slot + 1) % RING
+        renew[: len(sightings.ids)] |= sightings.worn
+        landmarks.patch_slot[ids[renew]], landmarks.patch_pixel[ids[renew]] = slot, matches[renew, :2]
+
+    def add_candidates(self, slot: int, camera: Intrinsics, mask: Array | None) -> None:
+        """Fill the gaps between the landmarks of the newest view, whose picture is in `slot`."""
+        landmarks, view = self._landmarks, self.window.views[0]
+        pixels = new_corners(self.pictures, slot, landmarks.sightings[self.live, view, :2], mask)
+        ids = np.flatnonzero(landmarks.state == FREE)[: len(pixels)]
+        pixels = pixels[: len(ids)]
+        landmarks.state[ids], landmarks.anchor[ids] = CANDIDATE, self.window.poses[view]
+        landmarks.ray[ids] = np.c_[(pixels - camera[1:]) / camera[0], np.zeros(len(ids))]
+        landmarks.patch_slot[ids], landmarks.patch_pixel[ids] = slot, pixels
+        self.window.record(ids, np.c_[pixels, np.tile(BIRTH_PRECISION, (len(ids), 1))])
+
+    def points(self, ids: Array, world_from_camera: Array) -> Array:
+        """(N, 3) in the camera: those of `ids` that are not at infinity."""
+        rays = rays_in(self._landmarks, ids, world_from_camera)
+        rays = rays[rays[:, 2] > 1e-3]
+        points: Array = np.c_[rays[:, :2], np.ones(len(rays))] / rays[:, 2:]
+        return points

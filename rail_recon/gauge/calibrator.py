@@ -1,0 +1,105 @@
+"""Learns mounting and scale from each step of the train, and says how each frame stands to the track."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rail_recon.arrays import Array
+from rail_recon.config import GaugeSettings
+from rail_recon.gauge.attitude import Attitude
+from rail_recon.gauge.ground import measure_bed, plan_rails
+from rail_recon.gauge.height import Height
+from rail_recon.gauge.scale import ScaleFilter
+from rail_recon.gauge.sleepers import Sleepers
+from rail_recon.geometry.camera import Camera
+from rail_recon.geometry.poses import inverse, pose
+from rail_recon.records import Mounting, Rails, ScaleSource, Solution, Tracking
+
+# Distances are in camera heights.
+MIN_STEP = 0.1
+"""Measurements are taken by distance, so that a slow train does not count one view many times."""
+SETTLING = 8.0
+MAX_COAST = 20.0
+"""Further than this without rails, the learnt height and the ground hold the scale, though snow may raise the ground."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One frame against the track, in terms that hold whatever the height in metres turns out to be."""
+
+    bed_height: float
+    """In the backbone's units."""
+    sigma: float
+    source: ScaleSource
+    swing: float
+    offset: float
+    settled: bool
+
+
+class Calibrator:
+    def __init__(self, settings: GaugeSettings, known: Mounting | None, camera: Camera) -> None:
+        self.height = Height(settings, known)
+        self.sleepers = Sleepers()
+        self._attitude = Attitude(camera, known)
+        self._scale = ScaleFilter()
+        self._last_pose: Array | None = None
+        self._source = ScaleSource.COASTING
+        self.travelled = self._since_rails = self._since_bed = 0.0
+
+    @property
+    def has_scale(self) -> bool:
+        return self.height.known and self._scale.samples >= 3
+
+    @property
+    def is_settled(self) -> bool:
+        return self.has_scale and self.travelled > SETTLING and self._scale.sigma < 0.03
+
+    def read(self, solution: Solution, rails: Rails | None) -> Reading:
+        if solution.new_scale:
+            self._scale.restart()
+        if self._last_pose is None:
+            self._last_pose = solution.world_from_camera
+        if not self._scale.samples and len(solution.points):
+            self._scale.seed(float(np.median(solution.points[:, 2])) / 8)
+        step = inverse(self._last_pose) @ solution.world_from_camera
+        heights = float(np.linalg.norm(step[:3, 3])) / self._scale.bed_height
+        if solution.tracking is Tracking.COASTING:
+            self._last_pose, self._source = solution.world_from_camera, ScaleSource.COASTING
+            self._scale.advance(heights)
+        elif heights > MIN_STEP and solution.tracking is Tracking.TRACKING:
+            self._last_pose = solution.world_from_camera
+            self._source = self._measure(solution, rails, step, heights)
+        scale, swing = self._scale, self._attitude.swing
+        return Reading(scale.bed_height, scale.sigma, self._source, swing, self.height.offset, scale.samples >= 3)
+
+    def _measure(self, solution: Solution, rails: Rails | None, step: Array, heights: float) -> ScaleSource:
+        attitude, height, camera = self._attitude, self.height, solution.frame.camera
+        self.travelled += heights
+        self._scale.advance(heights)
+        attitude.add_step(step, heights, camera)
+        axes = attitude.axes(camera, attitude.swing)
+
+        plan = plan_rails(rails, camera, axes) if rails else None
+        if not height.add(plan, attitude.curvature, heights):
+            plan = None
+        self._since_rails = 0.0 if plan else self._since_rails + heights
+        if plan and height.rails_seen:
+            self.sleepers.add(solution.frame, axes, plan, height.over_bed_m)
+        if not plan and height.rails_seen and not height.is_given and self._since_rails < MAX_COAST:
+            return ScaleSource.COASTING
+
+        bed = measure_bed(solution.points, axes, plan, attitude.curvature, height.offset)
+        if bed is None:
+            return ScaleSource.COASTING
+        attitude.add_bed(bed)
+        if not self._scale.add(bed, heights, trust=1.0 if plan or not height.rails_seen else 0.25):
+            return ScaleSource.COASTING
+        return ScaleSource.RAILS if plan else ScaleSource.CAMERA_HEIGHT
+
+    def track_from_camera(self, camera: Camera, swing: float, offset: float) -> Array:
+        return pose(self._attitude.axes(camera, swing), np.array([0.0, offset, 1.0]) * self.height.over_rails_m)
+
+    def mounting(self, camera: Camera) -> Mounting:
+        track_from_camera = self.track_from_camera(camera, 0.0, self.height.straight_offset)
+        return Mounting(track_from_camera, math.hypot(self.height.sigma_m, 0.01), self._attitude.sigma_deg)

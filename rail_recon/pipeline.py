@@ -1,0 +1,80 @@
+"""The chain of stages, from a recording to a run folder."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from rail_recon.backbones.choice import make_backbone
+from rail_recon.backbones.protocol import Backbone
+from rail_recon.config import Settings
+from rail_recon.gauge.stage import Gauge
+from rail_recon.reconstruction import Reconstruction
+from rail_recon.records import Frame
+from rail_recon.resuming import Seam, frames_from
+from rail_recon.runs.folder import Run
+from rail_recon.runs.recorder import Recorder, check_free
+from rail_recon.runs.summary import Summary
+from rail_recon.sources import open_source
+from rail_recon.sources.rectifier import Rectifier
+from rail_recon.threads import ahead, one_thread_each
+
+Progress = Callable[[int, int | None], None]
+"""Called with the frames done, and their number where the input states it."""
+
+
+def run(
+    inputs: Path | Sequence[Path],
+    out: Path,
+    settings: Settings | None = None,
+    *,
+    resume: bool = False,
+    on_frame: Progress | None = None,
+) -> Summary:
+    """Survey one ride, given as one input or as its parts, into the new folder `out`."""
+    settings = settings or Settings()
+    if not resume:
+        check_free(out)
+    if settings.georeference.gnss:
+        from rail_recon.sources.gnss import read_fixes
+
+        read_fixes(settings.georeference.gnss)  # a bad log should fail now, not after the ride
+    source = open_source([inputs] if isinstance(inputs, Path) else inputs, settings.source)
+    frames = map(Rectifier(settings.source).rectify, source.frames())
+    backbone = make_backbone(settings)
+    with closing(Recorder(out, settings, backbone=backbone.name, source=source.name, resume=resume)) as recorder:
+        report = on_frame or (lambda done, total: None)
+        fps = survey_frames(frames, backbone, recorder, settings, lambda done: report(done, source.frame_count))
+        summary = recorder.finish(fps)
+    if settings.georeference.gnss:
+        from rail_recon.survey.georeference import georeference
+
+        georeference(Run(out), settings.georeference)
+    return summary
+
+
+def survey_frames(
+    frames: Iterable[Frame],
+    backbone: Backbone,
+    recorder: Recorder,
+    settings: Settings,
+    on_frame: Callable[[int], None] = lambda done: None,
+) -> float:
+    """Pass rectified frames through the stages, and give their rate in frames a second."""
+    reconstruction, gauge = Reconstruction(backbone, settings.context), Gauge(settings.gauge)
+    seam = Seam(recorder.last_placement)
+    if recorder.last_placement:
+        frames = frames_from(frames, recorder.last_placement)
+    count, began_s = 0, time.perf_counter()
+    with one_thread_each(), closing(ahead(reconstruction.stream(ahead(frames)))) as results:
+        for estimates, depth_maps in results:
+            for estimate in estimates:
+                for placement in gauge.process(estimate):
+                    recorder.add_placement(seam.join(placement))
+                count += 1
+                on_frame(estimate.solution.frame.index + 1)
+            for depth_map in depth_maps:
+                recorder.add_depth(depth_map)
+        for placement in gauge.finish():
+            recorder.add_placement(seam.join(placement))
+    return count / (time.perf_counter() - began_s)
