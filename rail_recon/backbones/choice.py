@@ -4,7 +4,7 @@ import ctypes
 import logging
 
 from rail_recon.backbones.protocol import Backbone
-from rail_recon.backbones.transformer.published import cached_weights, missing_packages, require_packages
+from rail_recon.backbones.transformer.published import cached_weights, missing_packages, require_network
 from rail_recon.config import BackboneSettings, Settings
 
 logger = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def make_backbone(settings: Settings, *, live: bool = False) -> Backbone:
         from rail_recon.backbones.geometric.backbone import GeometricBackbone
 
         return GeometricBackbone(settings.context, live=live)
-    require_packages()
+    require_network(name)
     from rail_recon.backbones.transformer.assembly import network_backbone
 
     return network_backbone(name, settings)

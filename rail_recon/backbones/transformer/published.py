@@ -21,7 +21,9 @@ def missing_packages() -> str | None:
     return f"the networks need {', '.join(missing)}: pip install 'rail_recon[torch]'" if missing else None
 
 
-def require_packages() -> None:
+def require_network(name: str) -> None:
+    if name not in CHECKPOINTS:
+        raise RailReconError(f"{name} is no network: choose {' or '.join(CHECKPOINTS)}")
     if remedy := missing_packages():
         raise RailReconError(remedy)
 

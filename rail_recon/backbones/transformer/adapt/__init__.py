@@ -1,0 +1,1 @@
+"""Adapting a network to a railway with a renormalised LoRA."""

@@ -1,0 +1,118 @@
+"""Running on a device: CUDA graphs, pinned transfers and a second stream on a GPU, plain calls elsewhere."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from importlib.util import find_spec
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from rail_recon.arrays import Array
+from rail_recon.backbones.transformer.layers.operations import Operations
+from rail_recon.errors import RailReconError
+
+Function = Callable[..., Sequence[Tensor]]
+First = TypeVar("First")
+Second = TypeVar("Second")
+
+
+def unusable(name: str) -> str | None:
+    """Why a network cannot run on this device, if it cannot."""
+    kind, _, number = name.partition(":")
+    if name == "cpu":
+        return None
+    if kind != "cuda" or not (number or "0").isdecimal():
+        return f"the device {name!r} is none of cpu, cuda and cuda:N"
+    if int(number or 0) >= torch.cuda.device_count():
+        return f"PyTorch {torch.__version__} sees no GPU as {name!r}"
+    if torch.cuda.get_device_capability(name) < (8, 0):
+        return f"the {torch.cuda.get_device_name(name)} has no bfloat16"
+    return None
+
+
+def fastest_operations(device: torch.device) -> Operations:
+    if device.type != "cuda" or find_spec("triton") is None:
+        return Operations()
+    from rail_recon.backbones.transformer.layers.kernels import Kernels
+
+    return Kernels()
+
+
+@contextmanager
+def using(device: torch.device) -> Iterator[None]:
+    """Make `device` the current one, where Triton launches; and say what to do when its memory runs out."""
+    try:
+        with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+            yield
+    except torch.OutOfMemoryError as error:
+        raise RailReconError(
+            "the GPU is out of memory: close its other users, or lower backbone.network_width_px "
+            "or, for lingbot-map, context.max_window"
+        ) from error
+
+
+class Runner:
+    """Calls functions of tensors. Those that a rehearsal launched are from then on replayed as CUDA graphs."""
+
+    def __init__(self, device: torch.device, *, static: bool) -> None:
+        self._recording = False
+        self._device = device
+        self._on_gpu = device.type == "cuda"
+        self._can_record = self._on_gpu and static
+        self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, list[Tensor], Sequence[Tensor]]] = {}
+        if self._on_gpu:
+            self._capture_stream, self._side_stream = torch.cuda.Stream(device), torch.cuda.Stream(device)
+            self._pool = torch.cuda.graph_pool_handle()
+
+    def rehearse(self, rehearsal: Callable[[], object]) -> None:
+        """Record all that `rehearsal` launches. Where graphs cannot be had, it is not called."""
+        if self._can_record:
+            self._recording = True
+            rehearsal()
+            self._recording = False
+
+    def launch(self, key: Hashable, function: Function, *inputs: Tensor) -> Sequence[Tensor]:
+        """Start `function` without waiting for it. Running it twice must do no harm, and `key` fixes all shapes."""
+        with using(self._device):
+            staged = [value.pin_memory() if self._on_gpu and value.is_cpu else value for value in inputs]
+            if self._recording and key not in self._graphs:
+                self._record(key, function, [value.to(self._device, copy=True) for value in staged])
+            if key not in self._graphs:
+                return function(*(value.to(self._device, non_blocking=True) for value in staged))
+            graph, arguments, results = self._graphs[key]
+            for argument, value in zip(arguments, staged, strict=True):
+                argument.copy_(value, non_blocking=True)
+            graph.replay()
+            # The graphs share their memory, so the next replay of any may overwrite these results.
+            return [result.clone() for result in results]
+
+    def collect(self, results: Sequence[Tensor]) -> list[Array]:
+        """Wait for results, and bring them to the host."""
+        copies = [result.to("cpu", non_blocking=True) for result in results]
+        if self._on_gpu:
+            torch.cuda.current_stream(self._device).synchronize()
+        return [copy.numpy() for copy in copies]
+
+    def side_by_side(self, first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+        """Within a launched function: let two independent parts share the GPU."""
+        if not self._on_gpu:
+            return first(), second()
+        main = torch.cuda.current_stream()
+        self._side_stream.wait_stream(main)
+        with torch.cuda.stream(self._side_stream):
+            beside = first()
+        results = beside, second()
+        main.wait_stream(self._side_stream)
+        return results
+
+    def _record(self, key: Hashable, function: Function, arguments: list[Tensor]) -> None:
+        # A first run compiles the kernels, plans the convolutions and fills the tables, which a capture may not do.
+        self._capture_stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._capture_stream):
+            function(*arguments)
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, self._pool, self._capture_stream, capture_error_mode="thread_local"):
+            results = function(*arguments)
+        self._graphs[key] = graph, arguments, results

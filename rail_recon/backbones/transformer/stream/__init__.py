@@ -1,0 +1,1 @@
+"""What turns a network into a backbone. Nothing here needs torch or knows which network it drives."""
