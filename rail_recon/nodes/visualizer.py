@@ -1,0 +1,129 @@
+"""The visualizer node: what RViz shows. It sends no receipts, and draws nothing while nobody looks."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import cv2
+from visualization_msgs.msg import MarkerArray
+
+from rail_recon.nodes import markers, messages, topics
+from rail_recon.nodes.base import BaseNode, publish_if_read, run
+from rail_recon.nodes.messages import header, record_values, stamp_of
+from rail_recon.nodes.overview import Overview
+from rail_recon.nodes.queues import Join
+from rail_recon.nodes.topics import Topic
+from rail_recon.nodes.values import from_values
+from rail_recon.records import Placement
+from rail_recon.survey.envelope import Envelope
+
+DRAW_PERIOD_S = 0.5
+MAP_PERIOD_S = 2.0
+KEYFRAMES_SHOWN, FINDINGS_SHOWN = 300, 100
+RAIL_BGR = (0, 255, 0)
+
+
+class VisualizerNode(BaseNode):
+    name = "visualizer"
+
+    def __init__(self, node: Any) -> None:
+        super().__init__(node)
+        self._envelope = Envelope(self.settings.survey)
+        self._overlay, self._map = self.publisher(topics.OVERLAY), self.publisher(topics.MAP)
+        self._keyframe_markers, self._envelope_markers, self._finding_markers = map(
+            self.publisher, (topics.KEYFRAME_MARKERS, topics.ENVELOPE_MARKERS, topics.FINDING_MARKERS)
+        )
+        self._listen(topics.PLACEMENTS.records, self._add_placement)
+        self._listen(topics.TILES, self._add_tile)
+        self._listen(topics.FINDINGS, self._add_finding)
+        self._pictures: Any = None
+        self._placed_s = self._map_due_s = 0.0
+        self._begin("")
+        self.every(DRAW_PERIOD_S, self._tick)
+
+    def _begin(self, world: str) -> None:
+        self._world = world
+        self._join = Join(2, topics.IMAGE.depth)
+        self._latest: Placement | None = None
+        self._keyframes: deque[Placement] = deque(maxlen=KEYFRAMES_SHOWN)
+        self._findings: deque[Any] = deque(maxlen=FINDINGS_SHOWN)
+        self._overview = Overview()
+        self._map_readers = 0
+        """How many have the map as it is."""
+        self._publish_findings()
+
+    def _listen(self, topic: Topic, handle: Callable[[Any], None]) -> Any:
+        return self.subscribe(topic, lambda message: self.inbox.put(partial(handle, message), topic.name, topic.depth))
+
+    def _tick(self) -> None:
+        # Taking in every picture costs more than all else here, so it is done only for a viewer.
+        watched = self._overlay.get_subscription_count() > 0
+        if watched and self._pictures is None:
+            self._pictures = self._listen(topics.IMAGE, self._add_picture)
+        elif not watched and self._pictures is not None:
+            self.node.destroy_subscription(self._pictures)
+            self._pictures = None
+        self.inbox.put(self._draw, "draw", limit=1)
+
+    def _add_placement(self, message: Any) -> None:
+        values = record_values(message)
+        if "end" in values:
+            return
+        if values["world"] != self._world:
+            self._begin(values["world"])
+        self._latest = placement = from_values(Placement, values)
+        self._placed_s = time.monotonic()
+        if placement.decision.keyframe:
+            self._keyframes.append(placement)
+        self._draw_rails(self._join.add("placement", placement.stamp_ns, placement))
+        self.health.count_frame(int(values["arrival_ns"]))
+
+    def _add_picture(self, message: Any) -> None:
+        if time.monotonic() > self._placed_s + DRAW_PERIOD_S:  # No metric poses are coming, and so no rails.
+            self._overlay.publish(message)
+        else:
+            self._draw_rails(self._join.add("picture", stamp_of(message), message))
+
+    def _draw_rails(self, joined: dict[str, Any] | None) -> None:
+        if joined is None:
+            return
+        message, rails = joined["picture"], joined["placement"].rails
+        if rails:
+            lines = [line.round().astype("int32") for line in (rails.left, rails.right)]
+            cv2.polylines(messages.image_pixels(message), lines, False, (*RAIL_BGR, 255), 2, cv2.LINE_AA)
+        self._overlay.publish(message)
+
+    def _add_tile(self, message: Any) -> None:
+        self._overview.add(messages.cloud_points(message), messages.cloud_colours(message))
+        self._map_readers = 0
+
+    def _add_finding(self, message: Any) -> None:
+        if record_values(message)["world"] == self._world:
+            self._findings.append(message)
+            self._publish_findings()
+
+    def _publish_findings(self) -> None:
+        shown = [markers.clearing()]
+        for number, message in enumerate(self._findings):
+            shown += markers.finding_markers(message.header, number, record_values(message))
+        self._finding_markers.publish(MarkerArray(markers=shown))
+
+    def _draw(self) -> None:
+        if (latest := self._latest) is None:
+            return
+        head = header(latest.stamp_ns, self.options.map_frame)
+        keyframes = partial(markers.keyframe_markers, head, list(self._keyframes), latest.decision.window)
+        publish_if_read(self._keyframe_markers, lambda: MarkerArray(markers=[markers.clearing(), *keyframes()]))
+        envelope = partial(markers.envelope_markers, head, latest, self._envelope)
+        publish_if_read(self._envelope_markers, lambda: MarkerArray(markers=[markers.clearing(), *envelope()]))
+        readers = self._map.get_subscription_count()
+        if readers > self._map_readers and time.monotonic() >= self._map_due_s:
+            self._map.publish(messages.cloud_message(head, self._overview.points, self._overview.colours))
+            self._map_readers, self._map_due_s = readers, time.monotonic() + MAP_PERIOD_S
+        self._map_readers = min(self._map_readers, readers)
+
+
+def main() -> None:
+    run(VisualizerNode)
