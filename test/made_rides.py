@@ -1,15 +1,22 @@
 """Rides with exact truth, as a drifting odometry and a noisy receiver would record them."""
 
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 from pyproj import Geod, Transformer
 from scipy.spatial.transform import Rotation
 
+from rail_recon.config import GeoreferenceSettings, Settings
 from rail_recon.geometry.camera import Camera
 from rail_recon.geometry.poses import Trajectory, inverse, pose
 from rail_recon.records import Decision, Mounting, Placement, ScaleSource, Tracking
+from rail_recon.runs.folder import Run
+from rail_recon.runs.recorder import Recorder
+from rail_recon.runs.survey_files import SurveyFiles
 from rail_recon.sources.gnss import Fixes
+from rail_recon.survey.georeference import georeference
+from rail_recon.survey.results import Clearance, Cloud, Finding, SurveyUpdate
 
 GROUND = "+proj=tmerc +lat_0=50.9 +lon_0=4.5 +datum=WGS84"
 TO_DEGREES = Transformer.from_crs(GROUND, "EPSG:4326", always_xy=True)
@@ -124,3 +131,47 @@ def write_tum(path, trajectory):
 def metres_apart(longitude, latitude, points):
     """In plan, between places in degrees and points of the true ground frame."""
     return Geod(ellps="WGS84").inv(longitude, latitude, *TO_DEGREES.transform(points[..., 0], points[..., 1]))[2]
+
+
+def beside_track(world_from_track, left_m, height_m):
+    return world_from_track[..., :3, :3] @ (0, left_m, height_m) + world_from_track[..., :3, 3]
+
+
+def surveyed_run(folder, truth, placements, objects=(), *, unobserved_m=(0, 0), settings=None):
+    """A finished run folder. `objects` are (true chainage, metres to the left), 2 m long and 2 m up. The map is a
+    point 5 m left of and 1 m above each frame's track frame, and the track is clear outside `unobserved_m`."""
+    settings = settings or Settings()
+    recorder = Recorder(folder, settings, backbone="made", source="made")
+    for placement in placements:
+        recorder.add_placement(placement)
+    recorder.finish(30.0)
+
+    chainage_m = np.array([placement.chainage_m for placement in placements])
+    tracks = np.array([placement.world_from_track for placement in placements])
+    findings, infringed = [], set()
+    for true_m, left_m in objects:
+        frame, side = np.abs(truth.chainage_m - true_m).argmin(), "left" if left_m > 0 else "right"
+        at_m, zone = chainage_m[frame], "profile" if abs(left_m) < 1.6 else "margin"
+        seen = placements[max(frame - 5, 0)].stamp_ns, beside_track(tracks[frame], left_m, 2)
+        pictures = np.zeros((8, 8, 3), np.uint8), np.array([[left_m, 2.0]])
+        findings.append(Finding(at_m - 1, at_m + 1, side, abs(left_m), 0.03, 2.0, zone, "vegetation", *seen, *pictures))
+        infringed |= {(int(at_m) + step, side) for step in (-1, 0, 1)}
+    clearance = [
+        Clearance(metre, side, "infringed" if (metre, side) in infringed else "clear", None, None)
+        for metre in range(int(chainage_m.min()), int(chainage_m.max()))
+        for side in ("left", "right")
+        if not unobserved_m[0] <= metre < unobserved_m[1]
+    ]
+    travelled_m = np.r_[0, np.cumsum(np.abs(np.diff(truth.chainage_m)))]
+    pieces = np.split(beside_track(tracks, 5, 1), np.flatnonzero(np.diff(travelled_m // 50)) + 1)
+    tiles = [Cloud(points, np.full(points.shape, (200, 100, 50), np.uint8)) for points in pieces]
+    with closing(SurveyFiles(folder, settings.georeference)) as files:
+        files.add(SurveyUpdate(tiles, clearance, findings))
+    return Run(folder)
+
+
+def georeferenced_run(folder, truth, objects=(), *, seed=0, **survey):
+    run = surveyed_run(folder, truth, drifted(truth, seed=seed), objects, **survey)
+    log = write_log(folder.with_suffix(".csv"), logged(truth, seed=seed))
+    georeference(run, GeoreferenceSettings(gnss=log, clock_offset_s=0))
+    return run

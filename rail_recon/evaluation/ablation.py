@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from rail_recon.columns import aligned_columns
-from rail_recon.config import Settings
+from rail_recon.config import GeoreferenceSettings, Settings
 from rail_recon.errors import RailReconError
 from rail_recon.evaluation.files import read_reference
 from rail_recon.evaluation.recorded import evaluate
@@ -73,7 +73,8 @@ def ablate(
                 changes["keyframe_interval"] = every
             context = recording.settings.context.model_copy(update=changes)
             folder = out / name / variant
-            summary = _run(recording.source, folder, recording.settings.model_copy(update={"context": context}))
+            sections = {"context": context, "georeference": GeoreferenceSettings()}
+            summary = _run(recording.source, folder, recording.settings.model_copy(update=sections))
             every = every or _interval_keeping(summary.keyframe_ratio)
             evaluation = evaluate(
                 folder, recording.reference, clock_offset_s=rig.clock_offset_s or 0, lever_arm_m=rig.lever_arm_m

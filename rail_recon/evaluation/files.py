@@ -8,9 +8,11 @@ from scipy.spatial.transform import Rotation
 from rail_recon.arrays import Array
 from rail_recon.errors import RailReconError
 from rail_recon.evaluation.reference import MESSAGE_TYPES, Reference, ReferenceCollector
+from rail_recon.files import check_file
 from rail_recon.geometry.poses import Trajectory, pose
 from rail_recon.sources.gnss import read_fixes
 from rail_recon.sources.gnss.bag import is_bag, position_messages
+from rail_recon.tables import MAX_TABLE_BYTES
 
 TUM_COLUMNS, KITTI_COLUMNS = 8, 12
 
@@ -64,6 +66,7 @@ def _pose_columns(path: Path) -> int:
     """How many numbers stand on the first line that is no comment; 0 for any other kind of file."""
     if is_bag(path):
         return 0
+    check_file(path, MAX_TABLE_BYTES)
     with path.open(encoding="utf-8-sig", errors="replace") as lines:
         first = next((line for line in lines if line.partition("#")[0].strip()), "")
     try:

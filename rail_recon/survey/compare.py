@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from rail_recon.arrays import Array
 from rail_recon.errors import RailReconError
-from rail_recon.runs.clearance_table import CLEAR, SIDES, ClearanceStrip
+from rail_recon.runs.clearance_table import CLEAR, SIDES, UNOBSERVED, ClearanceStrip
 from rail_recon.runs.findings import StoredFinding
 from rail_recon.runs.folder import Run
 from rail_recon.sources.gnss.fixes import east_north_up
@@ -126,6 +126,11 @@ class _Survey:
                 self._by_metre.setdefault(metre, []).append(finding)
         self._order = np.argsort(self.chainage_m)
         self._sorted_m = self.chainage_m[self._order]
+        # After backing over points, one chainage names two tracks, and its answer may be either's.
+        forked = self._across(self._order[:-1], self.points[self._order[1:]]) >= SAME_TRACK_M
+        for index in np.flatnonzero(forked):
+            first, last = np.floor(self._sorted_m[index : index + 2]).astype(int) - self._strip.start_m
+            self._strip.states[:, max(first, 0) : last + 1] = UNOBSERVED
 
     def stations(self, finding: StoredFinding) -> Array:
         """Those beside a finding, on the pass from which it was seen."""
@@ -144,11 +149,13 @@ class _Survey:
         nearest = self._tree.query(other.points, distance_upper_bound=SEARCH_M)[1].clip(max=self._tree.n - 1)
         return self._on_track(nearest, other, np.arange(len(nearest)))
 
+    def _across(self, stations: Array, points: Array) -> Array:
+        return np.asarray(np.linalg.norm(np.cross(points - self.points[stations], self.forward[stations]), axis=-1))
+
     def _on_track(self, ours: Array, other: "_Survey", theirs: Array | int) -> Array:
-        apart, forward = other.points[theirs] - self.points[ours], self.forward[ours]
-        across = np.linalg.norm(np.cross(apart, forward), axis=-1)
-        parallel = np.abs(np.sum(forward * other.forward[theirs], axis=-1)) > SAME_HEADING
-        return np.asarray((across < SAME_TRACK_M) & parallel & (np.linalg.norm(apart, axis=-1) < SEARCH_M))
+        near = np.linalg.norm(other.points[theirs] - self.points[ours], axis=-1) < SEARCH_M
+        parallel = np.abs(np.sum(self.forward[ours] * other.forward[theirs], axis=-1)) > SAME_HEADING
+        return np.asarray(near & parallel & (self._across(ours, other.points[theirs]) < SAME_TRACK_M))
 
     def look_for(self, finding: StoredFinding, other: "_Survey") -> tuple[list[StoredFinding], bool]:
         """This run's findings at the place of one of the other's, and whether it saw all of that place clear."""

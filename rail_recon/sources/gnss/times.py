@@ -19,6 +19,7 @@ SPREADSHEET_1970_DAYS = 25_569
 UNITS_S = {"ms": 1e-3, "millis": 1e-3, "milliseconds": 1e-3, "us": 1e-6, "usec": 1e-6, "μs": 1e-6, "ns": 1e-9}
 ZONE_HOURS = {"WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 CLOCK = re.compile(r"(?<![\d+-])(\d\d?):(\d\d)(?::(\d\d))?([.,]\d+)?(?:\s*([AaPp])\.?[Mm]\.?)?")
+COMPACT_CLOCK = re.compile(r"(?<=\d{8})[T _](\d\d)(\d\d)(\d\d)")
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,8 @@ def seconds_from_numbers(values: Array, column_name: str) -> Array:
         return values * units[0]
     if 30_000 < size < 80_000 and steps.any() and np.median(np.abs(steps[steps != 0])) < 30 / DAY_S:
         return np.asarray(np.round((values - SPREADSHEET_1970_DAYS) * DAY_S, 3))
-    if np.all((known % 100 < 60) & (known % 10_000 < 6000) & (known < 240_000)) and np.any(np.abs(steps - 42) < 3):
+    reads_as_clock = np.all((known % 100 < 60) & (known % 10_000 < 6000) & (known < 240_000))
+    if reads_as_clock and np.any((known[:-1] % 100 >= 55) & (known[1:] % 100 < 5)):
         return _unwrapped(values // 10_000 * 3600 + values // 100 % 100 * 60 + values % 100, DAY_S)  # hhmmss
     return values
 
@@ -43,6 +45,7 @@ def seconds_from_texts(texts: Sequence[str]) -> Array:
     """Since 1970, taking UTC where no zone is named; since midnight where there is no date; NaN where unreadable."""
     dates, clocks_s, period_s = [], np.full(len(texts), np.nan), DAY_S
     for row, text in enumerate(texts):
+        text = COMPACT_CLOCK.sub(r"T\1:\2:\3", text) if ":" not in text else text
         match = CLOCK.search(text)
         dates.append(f"{text[: match.start()]}00:00:00{text[match.end() :]}" if match else text)
         if match is None:
@@ -54,7 +57,7 @@ def seconds_from_texts(texts: Sequence[str]) -> Array:
         hour = int(hours) % 12 + 12 * (half in "Pp") if half else int(hours)
         clocks_s[row] = hour * 3600 + int(minutes) * 60 + float(f"{seconds or 0}{fraction or ''}".replace(",", "."))
     dated = {date for date in dates if re.search(r"\d", date.partition("00:00:00")[0]) or re.search(r" \d{4}$", date)}
-    if len(dated) < 1 or sum(date in dated for date in dates) < len(dates) / 2:
+    if not dated or sum(date in dated for date in dates) < len(dates) / 2:
         return _unwrapped(clocks_s + [0 if "00:00:00" in date else math.nan for date in dates], period_s)
     midnights_s = _midnights(sorted(dated))
     return np.asarray(clocks_s + [midnights_s.get(date, math.nan) for date in dates])
