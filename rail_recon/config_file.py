@@ -33,7 +33,7 @@ class _Loader(yaml.SafeLoader):
     values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        is_alias = self.check_event(yaml.AliasEvent)  # type: ignore[no-untyped-call]
+        is_alias = self.check_event(yaml.AliasEvent)
         self._count(self.depth)
         self.depth += 1
         node = super().compose_node(parent, index)
@@ -51,7 +51,7 @@ class _Loader(yaml.SafeLoader):
         return node
 
     def _count_again(self, node: Any, depth: int) -> None:
-        self._count(depth)
+        self._count(depth if node.end_mark else MAX_YAML_DEPTH + 1)  # A node without an end holds its own alias.
         if isinstance(node, yaml.CollectionNode):
             for child in node.value:
                 for part in child if isinstance(child, tuple) else (child,):
@@ -65,7 +65,7 @@ class _Loader(yaml.SafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", lambda loader, node: loader.construct_mapping(node, True))  # type: ignore[arg-type]
 # PyYAML follows YAML 1.1, which takes 1e-5 for text.
-_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
 )
 
@@ -79,6 +79,7 @@ def read_text(path: Path) -> str:
 def read_yaml(path: Path) -> Any:
     """Plain data from a YAML or JSON file, OpenCV's dialect included. None if it holds only comments."""
     text = re.sub(r"\A\s*%YAML:.*", "", read_text(path)).expandtabs(4)
+    text = text.rstrip().removesuffix("\n---")  # As `ros2 topic echo` ends a message.
     if "\0" in text:
         raise RailReconError(f"{path} is not UTF-8 text")
     try:
@@ -91,7 +92,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def load_settings(path: Path | None, overrides: Mapping[str, object], base: Settings | None = None) -> Settings:
-    """`base`, then the file, then `overrides`, whose keys are dotted ("gauge.gauge_m") and whose None means not given."""
+    """`base`, then the file, then `overrides`, which has dotted keys ("gauge.gauge_m") and None for not given."""
     given = {key: value for key, value in overrides.items() if value is not None}
     from_file = _file_values(path) if path else {}
     sections = (base or Settings()).model_dump()
@@ -127,8 +128,9 @@ def _file_values(path: Path) -> dict[str, object]:
             value = _FIELDS[key].default  # ROS parameters cannot be null.
         if isinstance(value, str) and _names_a_file(key, value):
             value = str(path.absolute().parent / Path(value).expanduser())
-        if values.setdefault(key, value) != value:
+        if key in values and values[key] != value:
             raise RailReconError(f"{path}: {key[:60]} is given twice, with different values")
+        values[key] = value
     return values
 
 

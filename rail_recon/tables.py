@@ -97,7 +97,8 @@ def _separator(sample: Sequence[str], separators: str) -> str:
     """The first separator that splits most lines of values."""
     lines = [line for line in sample if not line.startswith("#") and re.search(r"\d", line)]
     lines = lines[len(lines) // 2 :]
-    if lines and all(len(cells := line.split()) > 1 and all(map(_NUMBER.fullmatch, cells)) for line in lines):
+    words = [word for line in lines for word in line.split()]
+    if len(words) >= 2 * len(lines) and all(_NUMBER.fullmatch(word) for word in words if "," in word):
         separators = separators.replace(",", "")  # The commas of "1,5 2,5" are decimal.
     for separator in separators:
         if 2 * sum(len(cells) > 1 for line in lines for _, cells in _rows([line], separator)) > len(lines):

@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from rosbags.interfaces import Connection
 
@@ -38,14 +40,15 @@ class BagCamera:
             self._calibration = next(filter(None, (self._camera(data) for _, _, data in early)), None)
 
     def shots(self) -> Iterator[Shot | Loss]:
-        clock, calibration, previous = Clock(f"{self._path}, {self._images.topic}"), self._calibration, b""
+        clock = Clock(f"{self._path}, {self._images.topic}", starts_at_zero=self._starts_at_zero())
+        calibration, previous = self._calibration, b""
         for connection, recorded_ns, data in self._bag.messages([self._images, *self._infos]):
             try:
                 if connection.msgtype == INFO_TYPE:
                     calibration = self._camera(data) or calibration
                     continue
                 message = self._bag.deserialize(data, connection.msgtype)
-                stated_ns = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+                stated_ns = _stated_ns(message)
                 if (stated_ns and data == previous) or clock.is_late(stated_ns):
                     raise RailReconError("a picture was recorded twice, or after a later one")
                 previous = data
@@ -54,6 +57,14 @@ class BagCamera:
                 yield Shot(stamp_ns, image, camera_for(calibration, image.shape[1], image.shape[0]))
             except RailReconError as error:
                 yield Loss(f"{self._path}, {connection.topic}: {error}")
+
+    def _starts_at_zero(self) -> bool:
+        """A first stamp of 0 is a true time if the second goes on from it, as a simulated clock's does."""
+        with suppress(RailReconError, ValueError):
+            early = islice(self._bag.messages([self._images]), 2)
+            first, second = (_stated_ns(self._bag.deserialize(data, each.msgtype)) for each, _, data in early)
+            return first == 0 < second <= 10**9
+        return False
 
     def _camera(self, data: bytes) -> Camera | None:
         return camera_from_info(self._bag.deserialize(data, INFO_TYPE), self._images.topic)
@@ -90,6 +101,10 @@ def info_connections(bag: Bag, image_topic: str) -> list[Connection]:
     if infos:
         log.warning("None of %s plainly belongs to %s: give a calibration with --camera.", _listed(infos), image_topic)
     return []
+
+
+def _stated_ns(message: Any) -> int:
+    return int(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)
 
 
 def _without_depth(images: list[Connection]) -> list[Connection]:

@@ -14,8 +14,8 @@ MAX_JUMP_NS = 600 * 10**9
 class Clock:
     """Keeps each stated stamp that can be right, and bridges the others with the recorder's clock."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, *, starts_at_zero: bool = False) -> None:
+        self._name, self._starts_at_zero = name, starts_at_zero
         self._last_ns: int | None = None
         self._last_recorded_ns = 0
         self._steps_ns = (DEFAULT_PERIOD_NS, DEFAULT_PERIOD_NS)
@@ -32,7 +32,7 @@ class Clock:
     def stamp(self, stated_ns: int | None, recorded_ns: int) -> int:
         """`stated_ns` is 0 or None where the camera stated no time."""
         if self._last_ns is None:
-            stamp_ns = stated_ns or recorded_ns
+            stamp_ns = 0 if self._starts_at_zero else stated_ns or recorded_ns
         else:
             stamp_ns = self._following(self._last_ns, stated_ns, recorded_ns - self._last_recorded_ns)
             self._steps_ns = self._steps_ns[1], stamp_ns - self._last_ns

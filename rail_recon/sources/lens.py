@@ -20,8 +20,8 @@ def is_distorted(camera: Camera) -> bool:
 def source_pixels(source: Camera, target: Camera) -> tuple[Array, Array]:
     """For each pixel of the pinhole camera `target`, the x and the y at which `source` sees the same ray."""
     maps = cv2.fisheye.initUndistortRectifyMap if source.lens == "fisheye" else cv2.initUndistortRectifyMap
-    distortion = np.array(source.distortion or (0.0,) * 4)
-    x, y = maps(source.matrix, distortion, np.eye(3), target.matrix, (target.width, target.height), cv2.CV_32FC1)
+    distortion, size = np.array(source.distortion or (0,) * 4, float), (target.width, target.height)
+    x, y = maps(source.matrix.astype(float), distortion, np.eye(3), target.matrix, size, cv2.CV_32FC1)
     return x, y
 
 

@@ -69,7 +69,7 @@ def _raw(message: Any) -> tuple[Array, str]:
             f"which is not {message.width} x {message.height} pixels of {encoding}"
         )
     picture: Array = np.ndarray((rows, message.width, channels), dtype, data, 0, (step, pixel_bytes, dtype.itemsize))
-    return to_8_bits(picture.astype(element, copy=False)), encoding
+    return to_8_bits(np.ascontiguousarray(picture, element)), encoding
 
 
 def camera_from_info(message: Any, image_topic: str = "") -> Camera | None:

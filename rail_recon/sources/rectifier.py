@@ -117,7 +117,7 @@ class _Warp:
             even = replace(halved, width=halved.width // 2 * 2, height=halved.height // 2 * 2)
             halved, halvings = even.resized(halved.width // 2, halved.height // 2), halvings + 1
         reduction = max(halved.fx / target.fx, halved.fy / target.fy)
-        blur_px = 0.35 * reduction if reduction > BLUR_FROM else 0.0
+        blur_px = 0.45 * reduction if reduction > BLUR_FROM else 0.0
         same_size = (halved.width, halved.height) == (target.width, target.height)
         if same_size and not is_distorted(source) and np.allclose(halved.matrix, target.matrix, rtol=0, atol=1e-3):
             return cls(source, target, halvings, blur_px, None)

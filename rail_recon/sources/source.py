@@ -81,9 +81,19 @@ def open_source(inputs: Sequence[Path], settings: SourceSettings) -> Source:
     repeated, times = Counter(path.resolve() for path in inputs).most_common(1)[0]
     if times > 1:
         raise RailReconError(f"{repeated} is given {times} times")
-    recording = _recording(kinds.pop(), [path for _, paths in contents for path in paths], settings)
+    kind = kinds.pop()
+    if settings.camera is None and kind != "bag" and inputs[0].is_dir():
+        _mention_calibration(inputs[0])
+    recording = _recording(kind, [path for _, paths in contents for path in paths], settings)
     name = (inputs[0].name or inputs[0].resolve().name) + (f" and {len(inputs) - 1} more" if len(inputs) > 1 else "")
     return Source(name, recording, settings.fps)
+
+
+def _mention_calibration(folder: Path) -> None:
+    for path in (folder / "camera.yaml", folder / "calib.txt"):
+        if path.is_file():
+            log.info("%s is not used unless it is given with --camera.", path)
+            return
 
 
 def _recording(kind: Kind, paths: Sequence[Path], settings: SourceSettings) -> Recording:

@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 
@@ -22,7 +23,7 @@ def is_unfinished(path: Path) -> bool:
     return b"mdat" in boxes and b"moov" not in boxes
 
 
-def salvaged_packets(path: Path, codec: str) -> Iterator[av.Packet]:
+def salvaged_packets(path: Path, codec: str) -> Iterator["av.Packet[Any]"]:
     """One packet for each picture, in the order of decoding."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         picture = b""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -53,70 +54,66 @@ class VideoFile:
                 self.duration_s, self.created_s = _duration_s(container, stream), _created_s(container)
                 self.frame_count = stream.frames or round(self.duration_s * (self.fps or 0))
             rate = stream.average_rate or self.fps or 0
+        if self._format in ("h264", "hevc") and not any_rate:
+            log.info(
+                "%s has no time stamps: taking %g frames a second. Set another with --fps.",
+                path,
+                self.fps or DEFAULT_FPS,
+            )
         if rate > MAX_FPS and not any_rate:
             raise RailReconError(
                 f"{path} states {float(rate):g} frames a second, past the limit of {MAX_FPS}: give --fps"
             )
 
     def frames(self) -> Iterator[tuple[int, av.VideoFrame]]:
-        """Stamps rise from about 0. A warning at the end tells of damage."""
+        """Stamps rise from 0. A warning at the end tells of damage."""
         period = 1 / Fraction(self.fps or DEFAULT_FPS)
-        clock, first, stamp_ns, faults = Clock(str(self.path)), None, 0, list[object]()
+        clock, first, end_s = Clock(str(self.path)), None, 0.0
+        has_index = self._described_by == self.path
         with _open(self._described_by) as container:
             stream = _video_stream(container, self.path)
-            for count, frame in enumerate(self._decoded(container, stream, faults)):
-                # AVI stores no time of showing, but its frames come out of the decoder in step with their dts.
+            tick = stream.time_base or period
+            # Matroska's length is written last.
+            damaged = not has_index or ("matroska" in self._format and not self.duration_s)
+            sound_may_outlast_s = 0 if stream.duration or len(container.streams) == 1 else 1.5
+            packets = container.demux(stream) if has_index else salvaged_packets(self.path, self._codec)
+            for count, frame in enumerate(_decoded(packets, stream)):
+                if frame is None:
+                    damaged = True
+                    continue
+                # AVI stores no time of showing, but its frames leave the decoder in step with their dts.
                 ticks = frame.dts if self._format == "avi" else frame.pts
-                stated_ns = None
-                if ticks is not None and stream.time_base:
-                    first = ticks if first is None else first
-                    stated_ns = _exact_ns((ticks - first) * stream.time_base, stream.time_base, period)
-                elif count == 0 and self._described_by == self.path:
-                    log.info(
-                        "%s has no time stamps: taking %g frames a second. Set another with --fps.",
-                        self.path,
-                        1 / period,
-                    )
+                first = ticks if first is None else first
+                stated_ns = None if ticks is None or first is None else _exact_ns((ticks - first) * tick, tick, period)
                 stamp_ns = clock.stamp(stated_ns, round(count * period * 10**9))
+                end_s = stamp_ns / 1e9 + max(period, frame.duration * tick)
                 yield stamp_ns, frame
-        decoded_s = stamp_ns / 1e9 + period
-        if faults or self._described_by != self.path or self.duration_s - decoded_s > max(0.25, 3 * period):
-            log.warning("%s is cut off or damaged: using the %.1f s that can be decoded.", self.path, decoded_s)
-
-    def _decoded(
-        self, container: InputContainer, stream: av.VideoStream, faults: list[object]
-    ) -> Iterator[av.VideoFrame]:
-        decoder = stream.codec_context
-        decoder.options = {"max_pixels": _OPTIONS["max_pixels"]}
-        if stream.width * stream.height > THREADED_FROM_PIXELS:
-            decoder.thread_type = "FRAME"
-        else:
-            decoder.thread_count = 1
-        whole = self._described_by == self.path
-        packets = container.demux(stream) if whole else salvaged_packets(self.path, self._codec)
-        for packet in _until_the_end(packets, faults):
-            try:
-                frames = decoder.decode(packet)
-            except av.FFmpegError as error:
-                faults[:] = [error]
-                continue
-            for frame in frames:
-                if frame.is_corrupt:
-                    faults[:] = ["corrupt frame"]
-                yield frame
+        if damaged or self.duration_s - end_s > max(0.25, 3.0 * period) + sound_may_outlast_s:
+            log.warning("%s is cut off or damaged: using the %.1f s that can be decoded.", self.path, end_s)
 
 
-def _until_the_end(packets: Iterator[av.Packet], faults: list[object]) -> Iterator[av.Packet | None]:
-    """The last is None, which makes the decoder give up the frames that it holds."""
+def _decoded(packets: Iterator["av.Packet[Any]"], stream: av.VideoStream) -> Iterator[av.VideoFrame | None]:
+    """None stands for damage. That includes a frame whose holes the decoder filled from an older one."""
+    decoder = stream.codec_context
+    decoder.options = {"max_pixels": _OPTIONS["max_pixels"]}
+    if stream.width * stream.height > THREADED_FROM_PIXELS:
+        decoder.thread_type = "FRAME"
+    else:
+        decoder.thread_count = 1
+
+    def decode(packet: "av.Packet[Any] | None") -> list[av.VideoFrame | None]:
+        try:
+            return [None if frame.is_corrupt else frame for frame in decoder.decode(packet)]
+        except av.FFmpegError:
+            return [None]
+
     try:
         for packet in packets:
-            if packet.is_corrupt:
-                faults[:] = ["corrupt packet"]
             if packet.size:
-                yield packet
-    except av.FFmpegError as error:
-        faults[:] = [error]
-    yield None
+                yield from decode(packet)
+    except av.FFmpegError:
+        yield None
+    yield from decode(None)  # The frames that the decoder still holds.
 
 
 def _open(path: Path) -> InputContainer:
@@ -136,10 +133,10 @@ def _video_stream(container: InputContainer, path: Path) -> av.VideoStream:
 
 
 def _duration_s(container: InputContainer, stream: av.VideoStream) -> float:
-    """The video's own, as the sound may go on for longer; 0 where the file does not say."""
+    """The video's own, else the whole file's, else 0."""
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
-    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0.0
+    return (container.duration or 0) / av.time_base
 
 
 def _created_s(container: InputContainer) -> float:

@@ -1,4 +1,4 @@
-"""From a decoded video frame to an upright picture, reduced while that is cheapest: before its colours are converted."""
+"""From a decoded video frame to an upright picture, reduced before its colours are converted, which is cheapest."""
 
 from dataclasses import replace
 
