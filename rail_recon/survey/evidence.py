@@ -8,7 +8,7 @@ from rail_recon.arrays import Array, compiled
 from rail_recon.geometry.poses import inverse
 from rail_recon.survey.envelope import Envelope, widening_m
 from rail_recon.survey.legs import SIGHT_M, Stretch, is_certain
-from rail_recon.survey.views import View
+from rail_recon.survey.views import AGREES, SEEN_THROUGH, View
 
 CELL_M = 0.2
 """The pitch at which the cross-section is probed for empty space."""
@@ -68,9 +68,9 @@ def gather_sightings(stretch: Stretch, envelope: Envelope) -> Sightings:
     track[:, 0] += stretch.first_m
     confirmations, refutations = np.zeros((2, len(world)), np.int8)
     for index, view in enumerate(stretch.views):
-        verdicts = view.testify(world, 1.25 * sight_m(view)) * (seen_by != index)
-        confirmations += verdicts > 0
-        refutations += verdicts < 0
+        verdicts, _ = view.testify(world, 1.25 * sight_m(view))
+        confirmations += (verdicts == AGREES) & (seen_by != index)
+        refutations += verdicts == SEEN_THROUGH
     return Sightings(world, track, seen_by, pixels, depths, confirmations, refutations)
 
 

@@ -12,6 +12,8 @@ AGREEMENT_M, AGREEMENT_SHARE = 0.08, 0.025
 """Two depths agree within this length and this share of the depth."""
 SWAY_M = 0.06
 """How far across the ray a point may lie from where another keyframe saw it."""
+OUT_OF_SIGHT, UNKNOWN, HIDDEN, AGREES, SEEN_THROUGH = range(5)
+"""A view's verdicts on a point."""
 
 
 class View:
@@ -19,8 +21,7 @@ class View:
         camera = keyframe.depth_camera
         self.placement = keyframe.placement
         self.image = keyframe.image
-        self.confidence = np.ascontiguousarray(keyframe.confidence, np.float32)
-        trusted = (self.confidence >= MIN_CONFIDENCE) & (keyframe.depth_m > 0)
+        trusted = (keyframe.confidence >= MIN_CONFIDENCE) & (keyframe.depth_m > 0)
         self.depth_m = np.where(trusted, keyframe.depth_m, 0).astype(np.float32, order="C")
         self.lens = np.array([camera.fx, camera.fy, camera.cx, camera.cy])
         self.camera_from_world = inverse(keyframe.placement.world_from_camera)
@@ -39,8 +40,8 @@ class View:
         """Red, green and blue (N, 3) at pixels (N, 2) of the depth map."""
         return _colours(np.ascontiguousarray(self.image), pixels, *self.depth_m.shape)
 
-    def testify(self, points: Array, farthest_m: float) -> Array:
-        """For each point (N, 3) of the world: 1 if seen there too, -1 if seen through, 0 if hidden or not seen."""
+    def testify(self, points: Array, farthest_m: float) -> tuple[Array, Array]:
+        """For each point (N, 3) of the world: a verdict and, where it agrees, how much deeper it saw the surface."""
         return _testify(self.depth_m, self.lens, self.camera_from_world, points, farthest_m)
 
 
@@ -77,9 +78,9 @@ def _colours(image: Array, pixels: Array, height: int, width: int) -> Array:
 
 
 @compiled
-def _testify(depth_m: Array, lens: Array, m: Array, points: Array, farthest_m: float) -> Array:
+def _testify(depth_m: Array, lens: Array, m: Array, points: Array, farthest_m: float) -> tuple[Array, Array]:
     height, width = depth_m.shape
-    verdicts = np.zeros(len(points), np.int8)
+    verdicts, offsets = np.full(len(points), OUT_OF_SIGHT, np.int8), np.zeros(len(points), np.float32)
     for i in range(len(points)):
         a, b, c = points[i, 0], points[i, 1], points[i, 2]
         z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3]
@@ -91,14 +92,15 @@ def _testify(depth_m: Array, lens: Array, m: Array, points: Array, farthest_m: f
         if not (reach <= column < width - reach and reach <= row < height - reach):
             continue
         tolerance = AGREEMENT_M + AGREEMENT_SHARE * z
-        if abs(depth_m[row, column] - z) < tolerance:
-            verdicts[i] = 1
-            continue
-        agreeing, beyond = 0, 0
-        for down in (-reach, 0, reach):
-            for across in (-reach, 0, reach):
-                seen = depth_m[row + down, column + across]
-                agreeing += abs(seen - z) < tolerance
-                beyond += seen >= z + tolerance
-        verdicts[i] = 1 if agreeing else -1 if beyond >= 7 else 0
-    return verdicts
+        closest, beyond = depth_m[row, column] - z, 0
+        if abs(closest) >= tolerance:
+            for down in (-reach, 0, reach):
+                for across in (-reach, 0, reach):
+                    offset = depth_m[row + down, column + across] - z
+                    closest = offset if abs(offset) < abs(closest) else closest
+                    beyond += offset >= tolerance
+        if abs(closest) < tolerance:
+            verdicts[i], offsets[i] = AGREES, closest
+        else:
+            verdicts[i] = SEEN_THROUGH if beyond >= 7 else HIDDEN if 0 < depth_m[row, column] < z else UNKNOWN
+    return verdicts, offsets

@@ -24,11 +24,12 @@ class Voxels:
     def __len__(self) -> int:
         return self._count
 
-    def add(self, cloud: Cloud, weights: Array, moment: int) -> None:
-        if self._count + len(weights) >= len(self._cells):
-            self._rebuild(np.arange(self._count), 2 * (self._count + len(weights)) + 1)
+    def add(self, cloud: Cloud, sigmas_m: Array, moment: int) -> None:
+        """Points (N,) less certain than a voxel is wide share larger voxels: finer ones would only hold their noise."""
+        if self._count + len(sigmas_m) >= len(self._cells):
+            self._rebuild(np.arange(self._count), 2 * (self._count + len(sigmas_m)) + 1)
         grid = (self._slots, self._cells, self._sums, self._touched)
-        self._count = _add(*grid, self._count, cloud.points, cloud.colours, weights, self._size_m, moment)
+        self._count = _add(*grid, self._count, cloud.points, cloud.colours, sigmas_m, self._size_m, moment)
 
     def take(self, before: int) -> Cloud:
         """Remove the voxels that nothing was added to since that moment, and give their means."""
@@ -80,20 +81,21 @@ def _add(
     count: int,
     points: Array,
     colours: Array,
-    weights: Array,
+    sigmas_m: Array,
     size_m: float,
     moment: int,
 ) -> int:
     for i in range(len(points)):
         a, b, c = points[i, 0] / size_m, points[i, 1] / size_m, points[i, 2] / size_m
-        x, y, z = int(np.floor(a)), int(np.floor(b)), int(np.floor(c))
+        span = max(int(sigmas_m[i] / size_m + 0.5), 1)
+        x, y, z = int(np.floor(a / span)) * span, int(np.floor(b / span)) * span, int(np.floor(c / span)) * span
         slot = _slot(slots, cells, x, y, z)
         if slots[slot] == _FREE:
             slots[slot] = count
             cells[count, 0], cells[count, 1], cells[count, 2] = x, y, z
             sums[count] = 0
             count += 1
-        voxel, weight = slots[slot], weights[i]
+        voxel, weight = slots[slot], sigmas_m[i] ** -2
         touched[voxel] = moment
         for k, value in enumerate((1.0, a - x, b - y, c - z)):
             sums[voxel, k] += weight * value

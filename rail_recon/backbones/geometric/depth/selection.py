@@ -13,7 +13,7 @@ from rail_recon.records import DepthMap, Solution, Tracking
 
 SPACING = 1.05
 """Between frames that get depth."""
-LONG_BASELINE = 0.75
+LONG_BASELINE = 0.8
 SHORTEST_BASELINE, LONGEST_BASELINE = 0.5, 3.6
 """What the long baseline may be where frames are few."""
 KEPT_SPACING = 0.09

@@ -121,8 +121,8 @@ def _parallax(shifts: Array) -> Array:
 def _smoothed(shifts: Array) -> Array:
     """Averaged wherever the surface is even, and left sharp at its edges."""
     shifts = cv2.medianBlur(shifts, 3)
-    mean = cv2.blur(shifts, (9, 9))
-    return np.where(cv2.blur(cv2.absdiff(mean, shifts), (5, 5)) < 1, mean, shifts)
+    mean = cv2.blur(shifts, (5, 5))
+    return np.where(cv2.blur(cv2.absdiff(mean, shifts), (5, 5)) < 0.6, mean, shifts)
 
 
 def _pyramid(frame: Frame) -> list[Array]:
