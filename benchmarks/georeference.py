@@ -1,6 +1,6 @@
 """How near the georeferenced route comes to the truth, and how the work after a run grows with its length.
 
-python benchmarks/georeference.py accuracy DATA OUT    # runs sim/mainline and sim/tunnel into OUT, unless they are there
+python benchmarks/georeference.py accuracy DATA OUT    # runs two scenes of DATA/sim into OUT, unless they are there
 python benchmarks/georeference.py scaling              # made-up rides of 1, 10 and 100 km
 """
 

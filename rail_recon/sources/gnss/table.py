@@ -14,8 +14,10 @@ from rail_recon.tables import Table, parse_number, read_table
 LATITUDE = ("latitude", "lat", "breite", "breitengrad", "latitud", "latitudine", "breedtegraad")
 LONGITUDE = ("longitude", "lon", "long", "lng", "länge", "längengrad", "longitud", "longitudine", "lengtegraad")
 ALTITUDE = ("altitude", "alt", "height", "elevation", "ele", "hgt", "höhe", "hoogte", "altitud")
-TIME = ("stamp", "timestamp", "datetime", "time", "utc", "gpst", "epoch", "unix", "tow", "sec", "secs", "seconds", "t")
-TIME += ("zeit", "uhrzeit", "zeitstempel", "heure", "tijd", "hora")
+TIME = (
+    *("stamp", "timestamp", "datetime", "time", "utc", "gpst", "epoch", "unix", "tow", "sec", "secs", "seconds", "t"),
+    *("zeit", "uhrzeit", "zeitstempel", "heure", "tijd", "hora"),
+)
 DATE = ("date", "datum", "fecha")
 FRACTION = ("nanosec", "nsecs", "nsec")
 QUALITY = ("position type", "pos type", "fix type", "fix quality", "quality", "fix", "fix status", "solution status")
@@ -106,7 +108,7 @@ def _checked(table: Table, column: int, values: Array, problem: str) -> Array:
     if np.isfinite(values).all():
         return values
     texts = table.texts(column)
-    unreadable = [row for row in np.flatnonzero(np.isnan(values)) if re.search(r"\d", texts[row])]
+    unreadable = [int(row) for row in np.flatnonzero(np.isnan(values)) if re.search(r"\d", texts[row])]
     if len(unreadable) > max(1, MOST_UNREADABLE * len(table)):
         raise table.fault(unreadable[0], column, problem)
     if unreadable:
