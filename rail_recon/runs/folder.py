@@ -60,4 +60,4 @@ class Run:
 
 def profile_copy(folder: Path, settings: Settings) -> Path:
     """Where a run keeps the user's own profile, so that its survey can be redone on any machine."""
-    return folder / (layout.PROFILE_STEM + Path(settings.survey.profile).suffix)
+    return folder / layout.PROFILE / Path(settings.survey.profile).name

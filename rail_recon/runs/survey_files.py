@@ -35,7 +35,7 @@ class SurveyFiles:
             if len(tile.points):
                 self._tiles += 1
                 write_laz(self._folder / layout.MAP / f"{self._tiles:05d}.laz", tile)
-                write_preview(self._folder / layout.PREVIEWS / f"{self._tiles:05d}.npy", tile)
+                write_preview(self._folder / layout.PREVIEWS / f"{self._tiles:05d}.bin", tile, self._tiles)
         for finding in update.findings:
             number = self.findings_by_zone.total() + 1
             self._findings.append(_csv([findings.store_finding(self._folder, number, finding, self._line)]))

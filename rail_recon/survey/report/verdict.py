@@ -1,0 +1,65 @@
+"""What the report says first. It calls nothing clear but what was seen to be."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rail_recon.runs.clearance_table import INFRINGED, UNOBSERVED, ClearanceStrip
+from rail_recon.runs.summary import Summary
+from rail_recon.survey.report.drawing import runs_of
+from rail_recon.survey.report.journey import counted, percent_text
+
+WELL_OBSERVED = 0.9
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tone: Literal["profile", "margin", "clear", "unknown"]
+    headline: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class UnobservedStretch:
+    start_m: int
+    end_m: int
+    sides: str
+
+
+def verdict(summary: Summary, strip: ClearanceStrip) -> Verdict:
+    if not summary.metric:
+        return Verdict(
+            "unknown",
+            "No clearance result: the ride has no scale",
+            "No rails were found and no camera height was given, so no distance could be measured. Nothing here says "
+            "that the track is clear. Run it again with the camera's height, or with the rails in view.",
+        )
+    observed = 1 - strip.share(UNOBSERVED)
+    unseen = f"{percent_text(1 - observed).capitalize()} of the track was not observed, and may hold"
+    rest = "The whole ride was observed." if observed == 1 else f"{unseen} more."
+    in_margin = f"{counted(summary.margin_findings, 'object')} in the vegetation margin"
+    if summary.profile_findings:
+        headline = f"{counted(summary.profile_findings, 'object')} inside the profile"
+        return Verdict("profile", headline, f"Also {in_margin}. {rest}" if summary.margin_findings else rest)
+    if summary.margin_findings:
+        return Verdict("margin", in_margin, f"Nothing was seen inside the profile itself. {rest}")
+    if strip.share(INFRINGED):
+        return Verdict("margin", "The envelope is infringed", f"The chart below shows where. {rest}")
+    if observed == 1:
+        return Verdict("clear", "Nothing found", "The envelope was seen to be empty along the whole ride.")
+    if observed >= WELL_OBSERVED:
+        return Verdict("clear", "Nothing found where the track was observed", f"{unseen} obstacles.")
+    headline = f"Inconclusive: {percent_text(observed) if observed else 'none'} of the track was observed"
+    return Verdict("unknown", headline, "Nothing was found, but too little was seen to call this ride clear.")
+
+
+def unobserved_stretches(strip: ClearanceStrip) -> list[UnobservedStretch]:
+    """The longest first."""
+    unseen = strip.states == UNOBSERVED
+    stretches = []
+    for start, end in runs_of(unseen.any(axis=0)).tolist():
+        left, right = np.any(unseen[:, start:end], axis=1)
+        sides = "both sides" if left and right else "left" if left else "right"
+        stretches.append(UnobservedStretch(strip.start_m + start, strip.start_m + end, sides))
+    return sorted(stretches, key=lambda stretch: stretch.start_m - stretch.end_m)
