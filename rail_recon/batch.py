@@ -14,6 +14,7 @@ from typing import Any, Literal
 from rail_recon.config import Settings
 from rail_recon.errors import RailReconError
 from rail_recon.runs import layout
+from rail_recon.runs.folder import Run
 from rail_recon.runs.staging import write_whole
 from rail_recon.runs.summary import Summary, read_summary
 
@@ -72,6 +73,11 @@ def survey_one(recording: Path, folder: Path, settings: Settings) -> Outcome:
             if begun and begun.complete and not begun.interrupted:
                 if begun.settings != settings:
                     raise RailReconError(f"{folder} was made with other settings: it is kept, so choose another --out")
+                if settings.georeference.gnss and not (folder / layout.GEOREFERENCED).exists():
+                    from rail_recon.survey.georeference import georeference
+
+                    georeference(Run(folder), settings.georeference)
+                    return Outcome(recording, folder, "resumed", begun, tuple(warnings))
                 return Outcome(recording, folder, "kept", begun)
             from rail_recon import pipeline
 
@@ -144,6 +150,9 @@ def dask_client(scheduler: str | None, workers: int) -> Iterator[Any]:
     except ImportError:
         raise RailReconError("batch needs the cluster extra: pip install 'rail_recon[cluster]'") from None
     with ExitStack() as stack:
+        dask_log = logging.getLogger("distributed")
+        stack.callback(dask_log.setLevel, dask_log.level)
+        dask_log.setLevel(logging.CRITICAL)  # Each run's fault is in the table.
         stack.enter_context(
             dask.config.set({f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")})
         )

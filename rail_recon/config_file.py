@@ -73,20 +73,21 @@ _Loader.add_implicit_resolver(
 def read_text(path: Path) -> str:
     """A small file of settings or calibration."""
     check_file(path, MAX_YAML_BYTES)
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+    return path.read_text(encoding="utf-8-sig", errors="replace").replace("\N{NO-BREAK SPACE}", " ")
 
 
 def read_yaml(path: Path) -> Any:
     """Plain data from a YAML or JSON file, OpenCV's dialect included. None if it holds only comments."""
-    text = re.sub(r"\A\s*%YAML:.*", "", read_text(path)).expandtabs(4)
+    text = re.sub(r"\A\s*%YAML:.*", "", read_text(path))
     text = text.rstrip().removesuffix("\n---")  # As `ros2 topic echo` ends a message.
     if "\0" in text:
         raise RailReconError(f"{path} is not UTF-8 text")
     try:
-        return yaml.load(text, _Loader)
+        return yaml.load(text.expandtabs(4), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise RailReconError(f"{path}{line}: not valid YAML: {error.problem}") from None
+        hint = " (indent with spaces, not tabs)" if "\n\t" in text else ""
+        raise RailReconError(f"{path}{line}: not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise RailReconError(f"{path} cannot be read as YAML: {str(error).splitlines()[0]}") from None
 
@@ -114,7 +115,7 @@ def load_settings(path: Path | None, overrides: Mapping[str, object], base: Sett
 
 
 def _file_values(path: Path) -> dict[str, object]:
-    document = None if path.is_file() and path.stat().st_size == 0 else read_yaml(path)
+    document = read_yaml(path)
     if not isinstance(document, dict | None):
         raise RailReconError(f"{path} is not a settings file: it should have sections such as 'gauge:'")
     values: dict[str, object] = {}
@@ -183,6 +184,8 @@ def _invalid(key: str, fault: ErrorDetails) -> str:
     value = fault["input"]
     if key not in _FIELDS:
         return f"{key}: {reason}"
+    if value is None:
+        return f"{key} has no value: give one, or remove the line"
     if key.endswith("_m"):
         reason += ", in metres"
         largest = fault.get("ctx", {}).get("le")

@@ -22,6 +22,7 @@ SEPARATORS = "\t;|, "
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|\.\d+)([eE][-+]?\d+)?")
 _VALUE = re.compile(r"[-+\u2212(]?[NSEW]? ?\.?\d")
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 _BETWEEN_CELLS = "\x1f"
 
 
@@ -97,7 +98,7 @@ def _separator(sample: Sequence[str], separators: str) -> str:
     """The first separator that splits most lines of values."""
     lines = [line for line in sample if not line.startswith("#") and re.search(r"\d", line)]
     lines = lines[len(lines) // 2 :]
-    words = [word for line in lines for word in line.split()]
+    words = [word.strip('"') for line in lines for word in line.split()]
     if len(words) >= 2 * len(lines) and all(_NUMBER.fullmatch(word) for word in words if "," in word):
         separators = separators.replace(",", "")  # The commas of "1,5 2,5" are decimal.
     for separator in separators:
@@ -140,7 +141,7 @@ def _table(path: Path, rows: Iterator[tuple[int, list[str]]], known_names: Colle
 
 
 def _is_comment(cells: Sequence[str]) -> bool:
-    return cells[0].startswith("#") and cells[0] != "#N/A"
+    return cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cells[0])
 
 
 def _value_columns(cells: Sequence[str]) -> frozenset[int]:

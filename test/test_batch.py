@@ -89,5 +89,6 @@ def test_the_command_goes_on_past_a_bad_file_and_says_so(tmp_path):
     ]
     assert "bad.mp4 cannot be read as a video" in result.stdout
     assert "Traceback" not in result.stderr
+    assert "tls://" not in result.stderr
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["batch.json", "ride"]
     assert (tmp_path / "out/ride/report.html").is_file()

@@ -31,8 +31,8 @@ def test_spellings_of_one_setting(load, text):
     assert load(text) == METRE_GAUGE
 
 
-def test_an_empty_file_is_the_defaults(load):
-    assert load("") == load("# nothing yet\n") == Settings()
+def test_a_file_of_comments_is_the_defaults(load):
+    assert load("# nothing yet\n") == Settings()
 
 
 def test_overrides_beat_the_file_which_beats_the_base(load):
@@ -67,6 +67,8 @@ def test_paths_are_relative_to_the_file(load, tmp_path):
         ("gauge: {gauge_m: 1}\ngauge: {gauge_m: 1.5}", "line 2: not valid YAML: 'gauge' is given twice"),
         ("context: {min_window: 40, max_window: 20}", "context: min_window is above max_window"),
         ("gauge: [1,\n", "not valid YAML"),
+        ("", "is empty"),
+        ("gauge:\n  gauge_m:\n", "gauge.gauge_m has no value"),
         ("- 1", "not a settings file"),
         ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
         pytest.param("[" * 5000, "past the limits", id="deep"),

@@ -114,8 +114,8 @@ def _from_matrix(fields: Mapping[str, Any]) -> Camera:
 
 def _from_kalibr(fields: Mapping[str, Any]) -> Camera:
     intrinsics = _numbers(fields, "intrinsics")
-    if str(fields.get("cameramodel", "pinhole")).lower() != "pinhole" or len(intrinsics) != 4:
-        raise ValueError("of Kalibr's camera models only pinhole, with 4 intrinsics, is supported")
+    if plain_name(kind := str(fields.get("cameramodel") or "pinhole")) != "pinhole" or len(intrinsics) != 4:
+        raise ValueError(f"it is {kind[:40]!r} with {len(intrinsics)} intrinsics: only pinhole, with 4, is supported")
     fx, fy, cx, cy = intrinsics
     model, distortion = str(fields.get("distortionmodel") or ""), _numbers(fields, "distortioncoeffs")
     return checked_camera(_numbers(fields, "resolution"), [fx, 0, cx, 0, fy, cy, 0, 0, 1], model, distortion)

@@ -55,6 +55,8 @@ def stamps_from_file(file: Path, paths: Sequence[Path]) -> dict[Path, int]:
     for row, (earlier, later) in enumerate(pairwise(stamps), 1):
         if later <= earlier:
             raise table.fault(row, column, "is not later than the time before it: mend it, or give --fps")
+    if len(stamps) > 1 and table.texts(column) == [str(stamps[0] // 10**9 + row) for row in range(len(stamps))]:
+        raise RailReconError(f"{file} counts the pictures but gives no times: add them, or give --fps")
     if len(stamps) > 1 and not MIN_FPS <= (fps := 1e9 / median(b - a for a, b in pairwise(stamps))) <= MAX_FPS:
         raise RailReconError(
             f"{file} gives {fps:.3g} pictures a second, outside {MIN_FPS:g} to {MAX_FPS}: "

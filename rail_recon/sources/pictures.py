@@ -25,7 +25,10 @@ def read_picture(path: Path) -> Array:
 def decode_picture(data: bytes, what: object) -> Array:
     """uint8, grey or blue-green-red as it was stored."""
     check_size(*_stated_size(data, what), what)
-    picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    try:
+        picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    except cv2.error:
+        picture = None
     if picture is None:
         raise RailReconError(f"{what} is damaged")
     if picture.dtype not in (np.uint8, np.uint16):

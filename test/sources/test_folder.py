@@ -118,6 +118,7 @@ def test_a_deleted_picture_takes_its_time_with_it(tmp_path):
         ("0\n0.1\n", "2 times for 3 pictures"),
         ("0\n0.2\n0.1\n", "line 3: '0.1'"),
         ("0\nsoon\n0.2\n", "line 2: 'soon'"),
+        ("frame\n1\n2\n3\n", "counts the pictures"),
         ("0\n50\n100\n", "name the unit"),
     ],
 )
