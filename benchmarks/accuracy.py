@@ -88,7 +88,7 @@ def show(name: str, figures: dict, targets: dict) -> None:
     def cell(key: str) -> str:
         value, limit = figures[key], targets[key]
         missed = limit is not None and (value < limit if key in AT_LEAST else value > limit)
-        return f"{key} {value:.3g}" + ("" if limit is None else f" ({limit:g})") + "!" * missed
+        return f"{key} {value:.3g}" + ("" if limit is None else f" ({limit:g})") + ("!" if missed else "")
 
     print(f"{name}: " + ", ".join(cell(key) for key in targets if key in figures), flush=True)
 

@@ -8,7 +8,7 @@ import numpy as np
 from rail_recon.arrays import Array
 from rail_recon.config import GaugeSettings
 from rail_recon.gauge.attitude import Attitude
-from rail_recon.gauge.ground import measure_bed, plan_rails
+from rail_recon.gauge.ground import bed_points, fit_bed, plan_rails
 from rail_recon.gauge.height import Height
 from rail_recon.gauge.scale import ScaleFilter
 from rail_recon.gauge.sleepers import Sleepers
@@ -20,6 +20,8 @@ from rail_recon.records import Mounting, Rails, ScaleSource, Solution, Tracking
 MIN_STEP = 0.1
 """Measurements are taken by distance, so that a slow train does not count one view many times."""
 SETTLING = 8.0
+SETTLING_UNCALIBRATED = 24.0
+"""Time for the sleepers, or a curve, to say something of the focal length."""
 MAX_COAST = 20.0
 """Further than this without rails, the learnt height and the ground hold the scale, though snow may raise the ground."""
 
@@ -51,9 +53,9 @@ class Calibrator:
     def has_scale(self) -> bool:
         return self.height.known and self._scale.samples >= 3
 
-    @property
-    def is_settled(self) -> bool:
-        return self.has_scale and self.travelled > SETTLING and self._scale.sigma < 0.03
+    def is_settled(self, camera: Camera) -> bool:
+        enough = SETTLING if camera.focal_known else SETTLING_UNCALIBRATED
+        return self.has_scale and self.travelled > enough and self._scale.is_steady
 
     def read(self, solution: Solution, rails: Rails | None) -> Reading:
         if solution.new_scale:
@@ -89,7 +91,8 @@ class Calibrator:
         if not plan and height.rails_seen and not height.is_given and self._since_rails < MAX_COAST:
             return ScaleSource.COASTING
 
-        bed = measure_bed(solution.points, axes, plan, attitude.curvature, height.offset)
+        points = bed_points(solution.points, axes, plan, attitude.curvature, height.offset)
+        bed = fit_bed(points, axes, self._scale.bed_height if self._scale.is_steady else None)
         if bed is None:
             return ScaleSource.COASTING
         attitude.add_bed(bed)

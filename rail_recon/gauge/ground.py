@@ -71,8 +71,8 @@ def plan_rails(rails: Rails, camera: Camera, axes: Array) -> RailPlan | None:
     return RailPlan(ahead, centre, spacing, -float(centre_here))
 
 
-def measure_bed(points: Array, axes: Array, plan: RailPlan | None, curvature: float, offset: float) -> Bed | None:
-    """Fit the bed to the points (N, 3) that lie along the rails or, with no rails, along the camera's own curve.
+def bed_points(points: Array, axes: Array, plan: RailPlan | None, curvature: float, offset: float) -> Array:
+    """Those of `points` (N, 3) that lie along the rails or, with no rails, along the camera's own curve.
 
     A rail shows no parallax, so points on it are left out. Points are picked by their rays, never by their depth.
     """
@@ -84,11 +84,17 @@ def measure_bed(points: Array, axes: Array, plan: RailPlan | None, curvature: fl
         aside = left - np.interp(ahead, plan.ahead, plan.centre)
         across = np.abs(aside) / plan.spacing
         chosen = (ahead < plan.ahead[-1]) & (across < BED_HALF_WIDTH) & (np.abs(across - 0.5) > 0.08)
-    if chosen.sum() < MIN_BED_POINTS:
-        return None
-    levels, left = np.log(-points[chosen] @ axes[2]), left[chosen]
+    return points[np.flatnonzero(chosen)]
 
+
+def fit_bed(points: Array, axes: Array, expected_height: float | None) -> Bed | None:
+    """The level that most of the bed's points agree on. In a close vote the expected one wins."""
+    if len(points) < MIN_BED_POINTS:
+        return None
+    levels, left = np.log(-points @ axes[2]), on_ground(points, axes)[1]
     agreement = np.exp(-(((levels[:, None] - levels) / 0.04) ** 2)).sum(1)
+    if expected_height:
+        agreement += 2 * np.exp(-(((levels - np.log(expected_height)) / 0.06) ** 2))
     level, slope = float(levels[np.argmax(agreement)]), 0.0
     for _ in range(3):
         errors = levels - level - slope * (left - left.mean())

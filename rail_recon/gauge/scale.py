@@ -42,6 +42,10 @@ class ScaleFilter:
     def sigma(self) -> float:
         return math.hypot(self._covariance[0, 0] ** 0.5, self._disagreement)
 
+    @property
+    def is_steady(self) -> bool:
+        return self.sigma < 0.03
+
     def seed(self, height: float) -> None:
         self._state[0] = math.log(height)
 
@@ -78,6 +82,8 @@ class ScaleFilter:
         errors = [error for _, error in self._errors]
         lasting, sudden = median(errors), median(errors[-6:])
         self._disagreement = abs(lasting)
-        if abs(sudden) > step or (abs(lasting) > 0.025 and self._travelled - self._errors[0][0] > length):
-            self._covariance[0, 0] = max(self._covariance[0, 0], sudden**2 / 4)
+        jumped = abs(sudden) > step and max(errors[-6:]) - min(errors[-6:]) < abs(sudden) / 2
+        slipped = abs(lasting) > 0.025 and self._travelled - self._errors[0][0] > length
+        if jumped or slipped:
+            self._covariance[0, 0] = max(self._covariance[0, 0], (sudden if jumped else lasting) ** 2 / 4)
             self._errors.clear()

@@ -3,7 +3,6 @@
 Lines do not promise a spacing, so this only narrows the guess: it never makes the focal length count as known.
 """
 
-import math
 from dataclasses import replace
 
 import cv2
@@ -57,9 +56,9 @@ class Sleepers:
 
     def improved(self, camera: Camera) -> Camera:
         """The camera with the sleepers' word weighed in."""
-        if camera.focal_known or self._zoom is None:
+        if self._zoom is None:
             return camera
         share = camera.focal_sigma**2 / (camera.focal_sigma**2 + SPACING_SIGMA**2)
         focal = camera.fx * (self._zoom * camera.width / camera.fx) ** share
-        sigma = max(SPACING_SIGMA * math.sqrt(share), min(camera.focal_sigma, SPACING_SIGMA / 2))
+        sigma = min(camera.focal_sigma, SPACING_SIGMA)
         return replace(camera, fx=focal, fy=focal, focal_sigma=sigma)

@@ -60,7 +60,7 @@ class Gauge:
             )
         )
         overdue = calibrator.travelled > MAX_START_UP_HEIGHTS or len(self._pending) > MAX_START_UP_FRAMES
-        return self.finish() if self._odometry or calibrator.is_settled or overdue else []
+        return self.finish() if self._odometry or calibrator.is_settled(frame.camera) or overdue else []
 
     def finish(self) -> list[Placement]:
         """Place the frames held back, with what is known by now."""

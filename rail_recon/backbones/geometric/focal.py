@@ -19,7 +19,7 @@ from rail_recon.geometry.poses import inverse, rotation_vector
 
 MIN_TURN_RAD = 0.02
 VIEWS_BETWEEN_FITS = 12
-OVERCONFIDENCE = 30.0
+OVERCONFIDENCE = 60.0
 """A track's errors are not independent, and stretches overlap: a fit's information is divided by this."""
 BEST_SIGMA = 0.01
 """The principal point and the lens's distortion stay unknown, whatever the curves say."""
