@@ -1,0 +1,1 @@
+"""After the run: ray-field refinement, loops, and the COLMAP export."""
