@@ -3,7 +3,8 @@
 import mmap
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ _UNIT = {
     "hevc": re.compile(rb"\x00...[\x00\x02\x04\x06\x08\x0a\x0c\x0e\x10\x12\x26\x28\x2a][\x01-\x03]", re.DOTALL),
 }
 _NEVER_IN_A_UNIT = re.compile(rb"\x00\x00[\x00-\x02]")
+_HEADER_BYTES = {"h264": 5, "hevc": 6}
 MAX_BOXES = 64
+MAX_EXAMPLES = 3000
 
 
 def is_unfinished(path: Path) -> bool:
@@ -23,12 +26,20 @@ def is_unfinished(path: Path) -> bool:
     return b"mdat" in boxes and b"moov" not in boxes
 
 
-def salvaged_packets(path: Path, codec: str) -> Iterator["av.Packet[Any]"]:
-    """One packet for each picture, in the order of decoding."""
+def salvaged_packets(path: Path, codec: str, examples: Iterable["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
+    """One packet for each picture, in the order of decoding. `examples` come from a whole file of the same camera."""
+    openings, largest = set(), 0
+    for example in islice(examples, MAX_EXAMPLES):
+        openings |= {_opening(unit, codec) for unit in _units(bytes(example), 0, codec, lambda *_: True)}
+        largest = max(largest, example.size)
+
+    def is_likely(unit_start: bytes, length: int) -> bool:
+        return length <= 4 * largest and _opening(unit_start, codec) in openings
+
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         picture = b""
-        for unit, header_bytes in _units(data, _boxes(path)[b"mdat"], codec):
-            if picture and unit[header_bytes] & 0x80:  # That bit marks a picture's first slice.
+        for unit in _units(data, _boxes(path)[b"mdat"], codec, is_likely):
+            if picture and unit[_HEADER_BYTES[codec]] & 0x80:  # That bit marks a picture's first slice.
                 yield av.Packet(picture)
                 picture = b""
             picture += unit
@@ -36,17 +47,24 @@ def salvaged_packets(path: Path, codec: str) -> Iterator["av.Packet[Any]"]:
             yield av.Packet(picture)
 
 
-def _units(data: mmap.mmap, at: int, codec: str) -> Iterator[tuple[bytes, int]]:
-    """Sound that happens to look like a header claims a length that takes in bytes which no unit can hold."""
+def _units(data: mmap.mmap | bytes, at: int, codec: str, is_likely: Callable[[bytes, int], bool]) -> Iterator[bytes]:
+    """A minute of sound looks like a header a hundred times, so a unit that follows no other has more to prove."""
+    follows = at
     while found := _UNIT[codec].search(data, at):
-        start, header_bytes = found.start(), len(found[0])
+        start = found.start()
         end = start + 4 + int.from_bytes(found[0][:4], "big")
-        fits = start + header_bytes < end <= len(data) and data[end - 1] != 0
-        if fits and not _NEVER_IN_A_UNIT.search(data, start + 4, end):
-            yield data[start:end], header_bytes
-            at = end
+        fits = found.end() < end <= len(data) and data[end - 1] != 0
+        likely = fits and (start == follows or is_likely(data[start : found.end() + 1], end - start))
+        if likely and not _NEVER_IN_A_UNIT.search(data, start + 4, end):
+            yield data[start:end]
+            at = follows = end
         else:
             at = start + 1
+
+
+def _opening(unit: bytes, codec: str) -> tuple[int, int]:
+    """What an encoder varies little. H.265's header, of two bytes, is rare enough in sound as it is."""
+    return (unit[4], unit[5] >> 2) if codec == "h264" else (unit[5], unit[6] >> 7)
 
 
 def _boxes(path: Path) -> dict[bytes, int]:

@@ -76,7 +76,9 @@ class VideoFile:
             # Matroska's length is written last.
             damaged = not has_index or ("matroska" in self._format and not self.duration_s)
             sound_may_outlast_s = 0 if stream.duration or len(container.streams) == 1 else 1.5
-            packets = container.demux(stream) if has_index else salvaged_packets(self.path, self._codec)
+            packets = container.demux(stream)
+            if not has_index:
+                packets = salvaged_packets(self.path, self._codec, packets)
             for count, frame in enumerate(_decoded(packets, stream)):
                 if frame is None:
                     damaged = True

@@ -1,5 +1,6 @@
 from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -152,6 +153,20 @@ def test_a_last_part_without_its_index_is_decoded_like_the_part_before(tmp_path,
     assert "2.mp4 is cut off" in caplog.text
     with pytest.raises(RailReconError, match="cut off before its index was written"):
         frames_of(last)
+
+
+def test_sound_is_not_taken_for_large_pictures_in_a_part_without_its_index(tmp_path):
+    noise = list(np.random.default_rng(0).integers(0, 255, (8, 144, 256, 3), np.uint8))
+    options = {"sound": True, "rate": 2, "preset": "ultrafast", "qp": "10"}
+    first, last = (
+        write_video(tmp_path / "1.mp4", noise, **options),
+        write_video(tmp_path / "2.mp4", noise[::-1] * 8, **options),
+    )
+    data = last.read_bytes().rpartition(b"moov")[0][:-4]
+    with av.open(str(last)) as container:
+        sound_at = [packet.pos for packet in container.demux(audio=0) if packet.size][40]
+    last.write_bytes(data[: sound_at + 9] + b"\x00\x0f\x42\x40\x41\x9a" + data[sound_at + 15 :])
+    assert len(frames_of(first, last)) == 72
 
 
 def test_parts_are_one_ride_in_natural_order_without_their_overlap(tmp_path):
