@@ -48,6 +48,11 @@ def vary(
     matrix[:2] *= zoom
     matrix[:2, 2] += (zoom - 1) / 2
     truth[:, 0] -= truth[kept[0], 0]
+    skipped_m = np.linalg.norm(np.diff(truth[: kept[0] + 1, 1:4], axis=0), axis=1).sum()
+    for built in ("platforms", "tunnels"):
+        facts[built] = (np.array(facts[built]) - skipped_m).tolist()
+    for intrusion in facts["intrusions"]:
+        intrusion |= {end: intrusion[end] - skipped_m for end in ("start_m", "end_m")}
     if mirrored:
         matrix[0, 2] = size[0] - 1 - matrix[0, 2]
         truth[:, [1, 5, 6]] *= -1

@@ -64,6 +64,13 @@ def test_black_frames_are_marked_and_the_world_goes_on():
     assert worst_error_m(ride, placements) < 2.0
 
 
+def test_a_frozen_picture_is_not_a_stop():
+    ride = Ride(np.full(160, 12.0))
+    placements = placed(painted(ride, lambda index, image: ride.frame(69).image if 70 <= index < 110 else image))
+    assert {placement.tracking for placement in placements[80:110]} == {Tracking.COASTING}
+    assert np.linalg.norm((placements[-1].world_from_camera - ride.world_from_camera(159))[:3, 3]) < 2.0
+
+
 def test_a_gap_in_the_stamps_is_coasted_over():
     ride = Ride(np.full(160, 12.0))
     placements = placed(frame for frame in ride.frames() if not 70 <= frame.index < 110)

@@ -23,7 +23,7 @@ SETTLING = 8.0
 SETTLING_UNCALIBRATED = 24.0
 """Time for the sleepers, or a curve, to say something of the focal length."""
 MAX_COAST = 20.0
-"""Further than this without rails, the learnt height and the ground hold the scale, though snow may raise the ground."""
+"""Further without rails, the learnt height and the ground hold the scale, though snow may raise the ground."""
 
 
 @dataclass(frozen=True)

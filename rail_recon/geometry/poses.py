@@ -65,6 +65,6 @@ def track_axes(forward: Array, up: Array) -> Array:
 
 
 def upright_axes(travel: Array) -> Array:
-    """`track_axes` for a camera that is roughly upright and moves along `travel`, or back along it, in its own frame."""
+    """`track_axes` for a roughly upright camera that moves along `travel`, or back along it, in its own frame."""
     ahead = abs(travel[2]) > 0.5 * np.linalg.norm(travel)
     return track_axes(travel * np.sign(travel[2]) if ahead else np.array([0.0, 0.0, 1.0]), np.array([0.0, -1.0, 0.0]))

@@ -9,12 +9,12 @@ MIN_MATCHES = 20
 MIN_PARALLAX = 0.004
 """In focal lengths: about three pixels."""
 STILL = 0.0005
+"""What moves less may be a caption or the cab, and is left out."""
 
 
-def is_moving(before: Array, after: Array) -> Array:
-    """Which of the matched rays (N, 3) have moved at all."""
-    moving: Array = np.linalg.norm(after - before, axis=1) > STILL
-    return moving
+def sees_ahead(rays: Array, forward: Array) -> bool:
+    """Whether matched rays (N, 3) show the way ahead, and not just the lit parts of a cab in the dark."""
+    return len(rays) >= MIN_MATCHES and np.count_nonzero(np.abs(rays - forward / forward[2]).max(1) < 0.25) >= 10
 
 
 def first_motion(before: Array, after: Array, forward: Array) -> Array | None:
@@ -22,7 +22,7 @@ def first_motion(before: Array, after: Array, forward: Array) -> Array | None:
 
     Travel is taken to be near `forward` or against it, which settles what two forward-looking views leave open.
     """
-    moving = is_moving(before, after)
+    moving = np.linalg.norm(after - before, axis=1) > STILL
     if moving.sum() < MIN_MATCHES:
         return None
     rotation, direction, inliers = _fit_epipoles(before[moving], after[moving], forward)

@@ -86,7 +86,7 @@ def _best_surface(
 def track(
     landmarks: Landmarks, ids: Array, pictures: Pictures, slot: int, camera: Intrinsics, axes: Array, coarsest: int
 ) -> tuple[Array, Array, Array]:
-    """Look for landmarks near where the picture's pose puts them: which were found, where, and which need a new patch."""
+    """Look for landmarks near where the pose puts them: which were found, where, and which need a new patch."""
     focal, cx, cy = camera
     pose, patch = pictures.poses[slot], new_patch()
     found, matches, worn = np.zeros(len(ids), np.bool_), np.zeros((len(ids), 5)), np.zeros(len(ids), np.bool_)

@@ -1,6 +1,7 @@
-"""Where the camera should be next: a train keeps its speed and its curve."""
+"""How a train moves: it keeps its speed and its curve, and it cannot stop at once. Lengths are roughly metres."""
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -9,10 +10,13 @@ from rail_recon.geometry.poses import inverse, pose, rotation_matrix, rotation_v
 
 SPEED_MEMORY_S = 0.1
 TURN_MEMORY_S = 0.15
-STEADY_MEMORY_S = 1.0
-"""For coasting, which must not carry the body's last sway on."""
+STEADY_MEMORY_S = 0.7
+"""For coasting, which must not carry the body's last sway, or one dropped frame, on."""
 CURVE_LIFE_S = 10.0
 """Blind for longer, the best guess is straight track."""
+HARDEST_BRAKING = 4.0
+STANDING_REACH, STANDING_S = 0.005, 0.5
+"""A train stands once it has stayed this near for this long."""
 
 
 class MotionModel:
@@ -20,55 +24,83 @@ class MotionModel:
         self.world_from_camera = np.eye(4)
         self.axes = upright_axes(np.zeros(3))
         """Forward, left and up in the camera, from the direction of travel."""
-        self._time_s: float | None = None
-        self._velocity = np.zeros(3)
+        self._time_s = self._seen_s = math.inf
+        self._velocity, self._steady_velocity = np.zeros(3), np.zeros(3)
         self._turn_rate, self._steady_turn_rate = np.zeros(3), 0.0
+        self._recent: deque[tuple[float, Array]] = deque()
 
     @property
     def speed(self) -> float:
         return float(np.linalg.norm(self._velocity))
 
+    @property
+    def stands(self) -> bool:
+        here = self.world_from_camera[:3, 3]
+        return len(self._recent) > 1 and all(math.dist(there, here) < STANDING_REACH for _, there in self._recent)
+
     def elapsed_s(self, time_s: float) -> float:
-        return 0.0 if self._time_s is None else max(time_s - self._time_s, 0.0)
+        """Since the last pose, measured or coasted."""
+        return max(time_s - self._time_s, 0.0)
+
+    def unseen_s(self, time_s: float) -> float:
+        """Since the last measured pose."""
+        return max(time_s - self._seen_s, 0.0)
+
+    def could_stand(self, time_s: float) -> bool:
+        return self.speed < 1 + HARDEST_BRAKING * self.unseen_s(time_s)
+
+    def is_frozen(self, time_s: float, world_from_camera: Array) -> bool:
+        """Whether a pose says that the train has stopped dead: the camera has sent the same picture again."""
+        moved = math.dist(world_from_camera[:3, 3], self._recent[-1][1])
+        return moved < 0.1 * self.speed * self.unseen_s(time_s) and not self.could_stand(time_s)
 
     def predict(self, time_s: float) -> Array:
-        elapsed = self.elapsed_s(time_s)
-        steady = self._steady_turn_rate * self.axes[2]
-        turn = steady * CURVE_LIFE_S * -math.expm1(-elapsed / CURVE_LIFE_S)
-        turn += (self._turn_rate - steady) * min(elapsed, TURN_MEMORY_S)
-        step = pose(rotation_matrix(turn), rotation_matrix(turn / 2) @ self._velocity * elapsed)
-        predicted: Array = self.world_from_camera @ step
+        elapsed_s = self.elapsed_s(time_s)
+        lately_s = min(elapsed_s, TURN_MEMORY_S)
+        turn = self._turn_rate * lately_s
+        turn += self._steady_turn_rate * self.axes[2] * CURVE_LIFE_S * _share(elapsed_s - lately_s, CURVE_LIFE_S)
+        travel = self._velocity * lately_s + self._steady_velocity * (elapsed_s - lately_s)
+        predicted: Array = self.world_from_camera @ pose(rotation_matrix(turn), rotation_matrix(turn / 2) @ travel)
         return predicted
 
     def update(self, time_s: float, world_from_camera: Array) -> None:
-        if (elapsed := self.elapsed_s(time_s)) > 0:
+        if elapsed_s := self.elapsed_s(time_s):
             step = inverse(self.world_from_camera) @ world_from_camera
             turn = rotation_vector(step[:3, :3])
-            velocity = step[:3, 3] @ rotation_matrix(turn / 2) / elapsed
-            self._velocity += (velocity - self._velocity) * -math.expm1(-elapsed / SPEED_MEMORY_S)
-            self._turn_rate += (turn / elapsed - self._turn_rate) * -math.expm1(-elapsed / TURN_MEMORY_S)
-            change = turn @ self.axes[2] / elapsed - self._steady_turn_rate
-            self._steady_turn_rate += change * -math.expm1(-elapsed / STEADY_MEMORY_S)
-        self.jump(time_s, world_from_camera)
+            velocity, turn_rate = step[:3, 3] @ rotation_matrix(turn / 2) / elapsed_s, turn / elapsed_s
+            steady = _share(elapsed_s, STEADY_MEMORY_S)
+            self._velocity += (velocity - self._velocity) * _share(elapsed_s, SPEED_MEMORY_S)
+            self._turn_rate += (turn_rate - self._turn_rate) * _share(elapsed_s, TURN_MEMORY_S)
+            self._steady_velocity += (velocity - self._steady_velocity) * steady
+            self._steady_turn_rate += (turn_rate @ self.axes[2] - self._steady_turn_rate) * steady
+        self._see(time_s, world_from_camera)
 
     def coast(self, time_s: float) -> Array:
-        predicted = self.predict(time_s)
-        self._steady_turn_rate *= math.exp(-self.elapsed_s(time_s) / CURVE_LIFE_S)
-        self._turn_rate = self._steady_turn_rate * self.axes[2]
-        self.jump(time_s, predicted)
-        return predicted
+        self.world_from_camera = self.predict(time_s)
+        self._steady_turn_rate *= 1 - _share(self.elapsed_s(time_s), CURVE_LIFE_S)
+        self._velocity, self._turn_rate = self._steady_velocity.copy(), self._steady_turn_rate * self.axes[2]
+        self._time_s = time_s
+        return self.world_from_camera
 
-    def jump(self, time_s: float, world_from_camera: Array) -> None:
-        self._time_s, self.world_from_camera = time_s, world_from_camera
-
-    def restart(self, step: Array, elapsed_s: float) -> None:
+    def restart(self, time_s: float, world_from_camera: Array, step: Array, step_s: float) -> None:
         """Forget the old motion for one measured `step`."""
-        self._velocity, self._turn_rate = step[:3, 3] / elapsed_s, rotation_vector(step[:3, :3]) / elapsed_s
-
-    def stop(self) -> None:
-        self.restart(np.eye(4), 1.0)
-        self._steady_turn_rate = 0.0
+        step_s = min(max(step_s, 1e-3), 1.0)
+        self._velocity, self._turn_rate = step[:3, 3] / step_s, rotation_vector(step[:3, :3]) / step_s
+        self._steady_velocity, self._steady_turn_rate = self._velocity.copy(), float(self._turn_rate @ self.axes[2])
+        self._see(time_s, world_from_camera)
 
     def steer(self, travel: Array, gain: float) -> None:
         """Bring the axes toward a measured direction of travel."""
         self.axes = upright_axes(unit((1 - gain) * self.axes[0] + gain * upright_axes(travel)[0]))
+
+    def _see(self, time_s: float, world_from_camera: Array) -> None:
+        self._time_s = self._seen_s = time_s
+        self.world_from_camera = world_from_camera
+        self._recent.append((time_s, world_from_camera[:3, 3]))
+        while len(self._recent) > 2 and time_s - self._recent[1][0] >= STANDING_S:
+            self._recent.popleft()
+
+
+def _share(elapsed_s: float, memory_s: float) -> float:
+    """How much of a fading memory is gone after `elapsed_s`."""
+    return -math.expm1(-elapsed_s / memory_s)

@@ -28,6 +28,9 @@ class Sightings:
     worn: Array
 
 
+NO_SIGHTINGS = Sightings(np.empty(0, np.int64), np.empty((0, 5)), np.empty(0, np.bool_))
+
+
 class Tracker:
     def __init__(self, pictures: Pictures) -> None:
         self.pictures = pictures
@@ -40,6 +43,23 @@ class Tracker:
     def live(self) -> Array:
         return np.flatnonzero(self._landmarks.state == LIVE)
 
+    def travel_to(self, world_from_camera: Array) -> Array:
+        """From the newest view, in its axes."""
+        travel: Array = (world_from_camera[:3, 3] - self.window.newest[:3, 3]) @ self.window.newest[:3, :3]
+        return travel
+
+    def follow_candidates(self, slot: int) -> tuple[Array, Array]:
+        """With no pose to go by: the pixels of those found, in the picture before `slot` and in that one."""
+        pixels = self._landmarks.patch_pixel[self._landmarks.state == CANDIDATE]
+        found, matches = matching.flow(pixels, self.pictures, (slot - 1) % RING, slot)
+        return pixels[found], matches[found, :2]
+
+    def retire_patches_in(self, slot: int) -> bool:
+        """Give up the landmarks whose picture is about to be overwritten, and say whether any others live."""
+        landmarks = self._landmarks
+        landmarks.state[(landmarks.patch_slot == slot) & (landmarks.state != FREE)] = RETIRED
+        return len(self.live) > 0
+
     def locate(self, slot: int, camera: Intrinsics, axes: Array) -> Sightings | None:
         """Correct the predicted pose of the picture in `slot`; None where the landmarks are not to be found."""
         live = self.live
@@ -50,11 +70,11 @@ class Tracker:
         return self._locate(live, slot, camera, axes, 1, (3, 1, 1))
 
     def _correct_travel(self, ids: Array, slot: int, camera: Intrinsics, axes: Array) -> bool:
-        """Recordings drop and repeat frames without a trace in their stamps, and edges along the track confirm any step.
+        """Recordings drop and repeat frames without a trace in their stamps, and rails confirm any step.
 
         So try other steps since the last view outright, and take one that fits better.
         """
-        view, last = self.pictures.poses[slot], self.window.poses[self.window.views[0], :3, 3]
+        view, last = self.pictures.poses[slot], self.window.newest[:3, 3]
         direction = view[:3, :3] @ axes[0]
         travel = direction * (direction @ (view[:3, 3] - last))
         places = view[:3, 3] + np.outer(STEP_FACTORS - 1, travel)

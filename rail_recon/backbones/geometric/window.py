@@ -24,6 +24,11 @@ class Window:
         self.size = STORED_KEYFRAMES
         self._keyframes: set[int] = set()
 
+    @property
+    def newest(self) -> Array:
+        """The newest view's pose."""
+        return self.poses[self.views[0], :, :]
+
     def add_view(self, world_from_camera: Array) -> int:
         self._drop([view for view in self.views[RECENT_VIEWS - 1 :] if view not in self._keyframes])
         self.drop_older_than(RECENT_VIEWS + STORED_KEYFRAMES)
