@@ -75,7 +75,14 @@ class Fusion:
 
 @compiled
 def _cross_check(
-    points: Array, pixels: Array, depths: Array, behind: Array, eye: Array, verdicts: Array, offsets: Array, ahead_m: Array
+    points: Array,
+    pixels: Array,
+    depths: Array,
+    behind: Array,
+    eye: Array,
+    verdicts: Array,
+    offsets: Array,
+    ahead_m: Array,
 ) -> tuple[Array, Array]:
     """Which points to keep, and those moved along their rays to the mean of what the views say.
 

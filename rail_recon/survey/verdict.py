@@ -1,47 +1,122 @@
 """From the evidence on a stretch to its rows and findings."""
 
+from collections.abc import Iterator
+from typing import Literal
+
 import numpy as np
 
+from rail_recon.arrays import Array
+from rail_recon.survey.cells import Cells
 from rail_recon.survey.envelope import Envelope
-from rail_recon.survey.evidence import SLICES, gather_sightings, probe_space
+from rail_recon.survey.evidence import Sightings, gather_sightings
+from rail_recon.survey.kinds import STRUCTURE, UNKNOWN, VEGETATION
 from rail_recon.survey.ledger import SIDES
 from rail_recon.survey.legs import Stretch
+from rail_recon.survey.picture import draw_finding
 from rail_recon.survey.results import Clearance, Finding
+from rail_recon.survey.space import seen_empty
+from rail_recon.survey.things import LEAST_POINTS, Intrusion, Things, within
+
+KIND_NAMES: dict[int, Literal["vegetation", "structure", "unknown"]] = {
+    VEGETATION: "vegetation",
+    STRUCTURE: "structure",
+    UNKNOWN: "unknown",
+}
+DOUBT_M2 = 0.02
+"""So much in the way, in one metre, and it is not called clear."""
+GLIMPSE_M2 = 0.03
+"""What keyframes must each have seen near one place, though they disagree on where, to raise a doubt."""
+SECTION_POINTS = 600
 
 
 def judge(stretch: Stretch, envelope: Envelope) -> tuple[list[Clearance], list[Finding]]:
-    seen, space = gather_sightings(stretch, envelope), probe_space(stretch, envelope)
-    seen = seen[(seen.confirmations > seen.refutations)]
-    seen = seen[np.abs(seen.track[:, 1]) < envelope.half_width_m("margin", seen.track[:, 2])]
-    rows, findings = [], []
-    for side, sign in zip(SIDES, (1, -1), strict=True):
-        wanted = (sign * space.lefts_m > 0) & (
-            np.abs(space.lefts_m) < envelope.half_width_m("margin", space.heights_m)[:, None]
-        )
-        for metre in stretch.judged:
-            index = metre - stretch.first_m
-            here = seen[(np.floor(seen.track[:, 0]) == metre) & (sign * seen.track[:, 1] > 0)]
-            if len(here) > 30 and stretch.metric[index]:
-                nearest = np.argsort(np.abs(here.track[:, 1]))[5]
-                lateral, height = abs(here.track[nearest, 1]), here.track[nearest, 2]
-                view = stretch.views[here.view[nearest]]
-                rows.append(Clearance(metre, side, "infringed", lateral, 0.1))
-                findings.append(
-                    Finding(
-                        metre,
-                        metre + 1,
-                        side,
-                        lateral,
-                        0.1,
-                        height,
-                        "profile" if lateral < 1.645 else "margin",
-                        "unknown",
-                        view.placement.stamp_ns,
-                        here.world[nearest],
-                        view.image,
-                        here.track[:300, 1:],
-                    )
-                )
-            elif space.empty[index * SLICES : (index + 1) * SLICES, wanted].mean() > 0.9:
-                rows.append(Clearance(metre, side, "clear", None, None))
-    return rows, findings
+    """Rows for the metres to be judged, and the parts of objects that lie in them."""
+    seen = gather_sightings(stretch, envelope)
+    seen = seen[stretch.metric[seen.metre]]
+    confirmed = seen.confirmations > seen.refutations
+    things = Things(seen[confirmed], stretch, envelope)
+    doubts = _doubts(things, seen[~confirmed], stretch, envelope)
+    clear = seen_empty(stretch, envelope, things.seen[things.kinds == STRUCTURE]) & ~doubts
+    for intrusion in things.intrusions:
+        # A plant's far side is hidden, so it may reach into the next metre.
+        part = things.seen[intrusion.points]
+        clear[max(part.metre.min() - 1, 0) : part.metre.max() + 2, np.unique(part.side)] = False
+    findings = [_finding(intrusion, things, stretch, envelope) for intrusion in things.intrusions]
+    return list(_rows(things, clear, stretch, envelope)), [finding for finding in findings if finding]
+
+
+def _doubts(things: Things, unconfirmed: Sightings, stretch: Stretch, envelope: Envelope) -> Array:
+    """(metres, 2) where something may be in the way: too faint for a finding, seen by one view alone, or swaying."""
+    glimpsed = unconfirmed[within(unconfirmed, stretch, envelope, "margin", 0.15)]
+    cells = Cells(glimpsed.track)
+    by_view = cells.around(
+        cells.sums((glimpsed.view[:, None] == range(len(stretch.views))) * glimpsed.area_m2[:, None]), (2, 1, 1)
+    )
+    witnesses = np.count_nonzero(by_view > GLIMPSE_M2, axis=1)[cells.of_point]
+    lasting = witnesses >= np.where(glimpsed.refutations > 0, 2, 1)
+    built = things.seen[things.kinds == STRUCTURE]
+    together = Cells(np.r_[glimpsed.track, built.track])
+    is_built = np.bincount(together.of_point[len(glimpsed) :], minlength=len(together)) > 0
+    lasting &= ~together.near(is_built, (3, 2, 2))[together.of_point[: len(glimpsed)]]
+    areas = np.zeros((len(stretch.metric), 2))
+    for doubt in (glimpsed[lasting], things.seen[things.doubtful]):
+        np.add.at(areas, (doubt.metre, doubt.side), doubt.area_m2)
+    return areas > DOUBT_M2
+
+
+def _rows(things: Things, clear: Array, stretch: Stretch, envelope: Envelope) -> Iterator[Clearance]:
+    seen = things.seen
+    places = 2 * seen.metre + seen.side
+    intruding = np.zeros(len(seen), bool)
+    for intrusion in things.intrusions:
+        intruding[intrusion.points] = True
+    low_m, high_m = envelope.heights_m("margin")
+    beside = np.flatnonzero(intruding | ((seen.track[:, 2] > low_m + 0.1) & (seen.track[:, 2] < high_m - 0.1)))
+    beside = beside[np.argsort(places[beside], kind="stable")]
+    bounds = np.searchsorted(places[beside], range(2 * len(clear) + 1))
+    for chainage_m in stretch.judged:
+        metre = chainage_m - stretch.first_m
+        for index, side in enumerate(SIDES):
+            points = beside[bounds[2 * metre + index] : bounds[2 * metre + index + 1]]
+            if intruding[points].any():
+                nearest = things.nearest(points[intruding[points]])
+                yield Clearance(chainage_m, side, "infringed", *_distance(things, nearest))
+            elif clear[metre, index] and len(points) >= 2 * LEAST_POINTS:
+                yield Clearance(chainage_m, side, "clear", *_distance(things, things.nearest(points)))
+            elif clear[metre, index]:
+                yield Clearance(chainage_m, side, "clear", None, None)
+
+
+def _distance(things: Things, point: int) -> tuple[float, float]:
+    return abs(float(things.seen.track[point, 1])), float(things.sigmas_m[point])
+
+
+def _finding(intrusion: Intrusion, things: Things, stretch: Stretch, envelope: Envelope) -> Finding | None:
+    """None if the object lies wholly in the stretch's context."""
+    seen, nearest = things.seen, intrusion.nearest
+    part = seen[intrusion.points]
+    start_m, end_m = float(part.track[:, 0].min()), float(part.track[:, 0].max())
+    if end_m < stretch.judged.start or start_m >= stretch.judged.stop:
+        return None
+    about = np.abs(seen.track[:, 0] - seen.track[nearest, 0]) < 1.5
+    around = part[about[intrusion.points]]
+    view = stretch.views[int(np.argmax(np.bincount(around.view, around.area_m2 / np.sqrt(around.depth_m))))]
+    metre = seen.metre[nearest]
+    frame = stretch.world_from_track[metre].copy()
+    frame[:3, 3] += frame[:3, 0] * (seen.track[nearest, 0] % 1 - 0.5)
+    section = np.flatnonzero(about)
+    lateral_m, sigma_m = _distance(things, nearest)
+    return Finding(
+        start_m=start_m,
+        end_m=end_m,
+        side=SIDES[int(np.mean(around.track[:, 1]) < 0)],
+        min_lateral_m=lateral_m,
+        sigma_m=sigma_m,
+        height_m=float(seen.track[nearest, 2]),
+        zone=intrusion.zone,
+        kind=KIND_NAMES[intrusion.kind],
+        stamp_ns=view.placement.stamp_ns,
+        position=seen.world[nearest].copy(),
+        picture=draw_finding(view, envelope, frame, stretch.curvature[metre], part.world, seen.world[nearest]),
+        section=seen.track[np.r_[nearest, section[:: len(section) // SECTION_POINTS + 1]], 1:],
+    )

@@ -24,10 +24,14 @@ GROUND_BELOW, GROUND_ASIDE = (1.2, 0.85), 2.2
 """Where the ground is expected, in camera heights from the line of travel."""
 LEAST_SHIFT = 1.5
 """A match that moved by fewer rows shows only that nothing is near."""
-MIN_LIKENESS = 0.35
+MIN_LIKENESS = 0.3
 """The correlation that a match needs with each of the two earlier frames."""
 MOVED_BY = 0.05
 """How much better a match must correlate than the same pixels do: what is fixed to the camera has no depth."""
+STILL_SHIFT, STILL_LIKENESS, STILL_MOVED_BY = 3.0, 0.6, 0.1
+"""More is asked of a match that hardly moved: so do dirt on the windscreen, and a codec's frozen blocks in the dark."""
+SPECK_CELLS = 40
+"""An island of matches no larger than this is taken for chance."""
 
 
 def estimate_depth(key: Solution, near: Solution, far: Solution, height: float) -> DepthMap:
@@ -87,14 +91,20 @@ class _Search:
         slopes = np.minimum(np.round(16 * np.abs(_parallax(-self._shifts))), 16).astype(np.int16)
         halves = np.repeat(near, 2, axis=0)
         halves[1:-1:2] = cv2.addWeighted(near[:-1], 0.5, near[1:], 0.5, 0)
-        found, mutual = sweep(key, halves, far, near_rows, far_rows, slopes, self._ground(len(key)))
+        ground = self._ground(len(key))
+        found, mutual = sweep(key, halves, far, near_rows, far_rows, slopes, ground)
         shifts = self._sign * _smoothed(found)
 
         like = Likeness(key)
         like_far = like.to(shifted(far, self._lead - shifts))
         likeness = np.minimum(like_far, like.to(shifted(near, self._lead - self._near_shifts(shifts))))
-        believed = mutual & (likeness > MIN_LIKENESS) & (like_far > like.to(unmoved) + MOVED_BY)
-        return shifts, likeness * believed
+        moved_by = like_far - like.to(unmoved)
+        believed = mutual & (likeness > MIN_LIKENESS) & (moved_by > MOVED_BY)
+        plainly_far = (likeness > STILL_LIKENESS) & (moved_by > STILL_MOVED_BY) & (ground[:, 0] < 3 * STILL_SHIFT)
+        believed &= (found > STILL_SHIFT) | plainly_far
+        quarters = np.where(believed, (4 * found).astype(np.int16), np.int16(-99))
+        cv2.filterSpeckles(quarters, -99, SPECK_CELLS, 6)
+        return shifts, likeness * (quarters >= 0)
 
     def _ground(self, rows: int) -> Array:
         """The least and greatest shift (rows, 2, columns) at which a cell would lie on the ground; any, where none."""

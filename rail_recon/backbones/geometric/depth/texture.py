@@ -11,13 +11,15 @@ NOISE = 1.0
 """Grey levels of contrast that are not taken for texture."""
 FAINT = 20.0
 """Added to the variance of a texture, so that next to nothing correlates with nothing."""
-WINDOW = (7, 7)
+FINE, COARSE = (5, 5), (11, 11)
+"""Sharp pictures match best on fine detail; blurred and compressed ones have only the coarse."""
+WINDOW = (9, 9)
 
 
 def texture(picture: Array) -> Array:
     """A grey picture without its local brightness, at one contrast everywhere; uint8 about MID_GREY."""
     grey = picture.astype(float32)
-    detail = grey - cv2.blur(grey, (7, 7))
+    detail = grey - cv2.addWeighted(cv2.blur(grey, FINE), 0.5, cv2.blur(grey, COARSE), 0.5, 0)
     return _normalised(detail, cv2.blur(np.abs(detail), (7, 7)))
 
 

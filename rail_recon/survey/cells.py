@@ -1,0 +1,102 @@
+"""Points sorted into the cubes that they occupy, for sums over neighbourhoods and for connected objects."""
+
+import numpy as np
+
+from rail_recon.arrays import Array, compiled
+
+SIZE_M = 0.25
+
+
+class Cells:
+    def __init__(self, points: Array) -> None:
+        indices = np.floor(points / SIZE_M).astype(np.int64)
+        self._grid, self._places, self.of_point = _occupy(indices - indices.min(axis=0, initial=2**62))
+        """`of_point` is each point's cell."""
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def sums(self, values: Array) -> Array:
+        """Of values (points, K), in each cell: (cells, K)."""
+        return _sums(self.of_point, np.ascontiguousarray(values, np.float64), len(self))
+
+    def around(self, values: Array, reach: tuple[int, int, int] = (1, 1, 1)) -> Array:
+        """Of values (cells, K), the sums over the cells within reach on each axis."""
+        return _around(self._grid, self._places, np.ascontiguousarray(values, np.float64), reach)
+
+    def near(self, chosen: Array, reach: tuple[int, int, int] = (1, 1, 1)) -> Array:
+        """Whether each cell is within reach of a chosen one."""
+        return self.around(chosen[:, None], reach)[:, 0] > 0
+
+    def objects(self, chosen: Array, reach: tuple[int, int, int] = (2, 1, 1)) -> list[Array]:
+        """The chosen points (a mask), as indices, in groups whose cells are linked by steps within reach."""
+        points = np.flatnonzero(chosen)
+        occupied = np.bincount(self.of_point[points], minlength=len(self)) > 0
+        labels = _label(self._grid, self._places, occupied, reach)[self.of_point[points]]
+        order = np.argsort(labels, kind="stable")
+        return np.split(points[order], np.flatnonzero(np.diff(labels[order])) + 1) if len(points) else []
+
+
+@compiled
+def _occupy(indices: Array) -> tuple[Array, Array, Array]:
+    shape = np.ones(3, np.int64)
+    for i in range(len(indices)):
+        for axis in range(3):
+            shape[axis] = max(shape[axis], indices[i, axis] + 1)
+    grid = np.full((shape[0], shape[1], shape[2]), -1, np.int32)
+    places, of_point, count = np.empty_like(indices), np.empty(len(indices), np.int64), 0
+    for i in range(len(indices)):
+        x, y, z = indices[i, 0], indices[i, 1], indices[i, 2]
+        if grid[x, y, z] < 0:
+            grid[x, y, z], places[count, 0], places[count, 1], places[count, 2] = count, x, y, z
+            count += 1
+        of_point[i] = grid[x, y, z]
+    return grid, places[:count], of_point
+
+
+@compiled
+def _sums(of_point: Array, values: Array, count: int) -> Array:
+    sums = np.zeros((count, values.shape[1]))
+    for i, cell in enumerate(of_point):
+        for k in range(values.shape[1]):
+            sums[cell, k] += values[i, k]
+    return sums
+
+
+@compiled
+def _neighbours(grid: Array, place: Array, reach: tuple[int, int, int], found: Array) -> int:
+    count = 0
+    for x in range(max(place[0] - reach[0], 0), min(place[0] + reach[0] + 1, grid.shape[0])):
+        for y in range(max(place[1] - reach[1], 0), min(place[1] + reach[1] + 1, grid.shape[1])):
+            for z in range(max(place[2] - reach[2], 0), min(place[2] + reach[2] + 1, grid.shape[2])):
+                if grid[x, y, z] >= 0:
+                    found[count] = grid[x, y, z]
+                    count += 1
+    return count
+
+
+@compiled
+def _around(grid: Array, places: Array, values: Array, reach: tuple[int, int, int]) -> Array:
+    sums, found = np.zeros_like(values), np.empty(len(places), np.int64)
+    for cell in range(len(places)):
+        for i in range(_neighbours(grid, places[cell], reach, found)):
+            for k in range(values.shape[1]):
+                sums[cell, k] += values[found[i], k]
+    return sums
+
+
+@compiled
+def _label(grid: Array, places: Array, chosen: Array, reach: tuple[int, int, int]) -> Array:
+    labels, found = np.full(len(places), -1), np.empty(len(places), np.int64)
+    stack = np.empty(len(places), np.int64)
+    for seed in range(len(places)):
+        if not chosen[seed] or labels[seed] >= 0:
+            continue
+        labels[seed], stack[0], height = seed, seed, 1
+        while height:
+            height -= 1
+            for i in range(_neighbours(grid, places[stack[height]], reach, found)):
+                if chosen[found[i]] and labels[found[i]] < 0:
+                    labels[found[i]], stack[height] = seed, found[i]
+                    height += 1
+    return labels

@@ -1,0 +1,57 @@
+"""Tells vegetation from structures. A thing is a structure only on proof: what proves nothing stays unknown."""
+
+import numpy as np
+
+from rail_recon.arrays import Array
+from rail_recon.survey.cells import Cells
+from rail_recon.survey.looks import GREEN_OVER_BLUE, GREEN_OVER_RED, SPECKLE, STRAIGHTNESS, UPRIGHT
+
+UNKNOWN, STRUCTURE, VEGETATION = range(3)
+
+LEAF_GREEN = 0.28
+"""Of green over blue. Green paint is bluer."""
+TANGLED, STRAIGHT = 0.45, 0.62
+LEAFY_SPECKLE = 0.05
+EVEN_M = 0.065
+"""The scatter about a plane along the track that depth's own noise explains."""
+RUN_REACH = (5, 1, 1)
+"""In cells: a surface must run evenly for nearly three metres."""
+RUN_SPREAD_M = 0.45
+POST_LENGTH_M, MAST_HEIGHT_M = 2.0, 2.0
+POST_UPRIGHT = 0.3
+
+
+def classify(track: Array, looks: Array, weights: Array, cells: Cells) -> Array:
+    """The kind of each point (N, 3), from its `looks` and those of its neighbours; `cells` holds the same points."""
+    sums = cells.around(cells.sums(np.c_[looks, np.ones(len(looks))] * weights[:, None]))
+    look = sums[:, :-1] / sums[:, -1:]
+    leaf_green = (look[:, GREEN_OVER_BLUE] > LEAF_GREEN) & (look[:, GREEN_OVER_RED] > -0.03)
+    leaf_green &= look[:, STRAIGHTNESS] < STRAIGHT
+    leafy = (look[:, SPECKLE] > LEAFY_SPECKLE) & (look[:, STRAIGHTNESS] < TANGLED)
+    even = _runs_evenly(track, weights, cells)
+
+    kinds = np.full(len(cells), UNKNOWN)
+    kinds[cells.near(even & ~leafy & ~leaf_green, (3, 2, 2)) & ~leafy] = STRUCTURE
+    kinds[leaf_green | (leafy & ~even)] = VEGETATION
+    kinds = kinds[cells.of_point]
+    for thing in cells.objects((kinds != STRUCTURE) & ~leaf_green[cells.of_point]):
+        low, high = np.percentile(track[thing], (3, 97), axis=0)
+        length_m, width_m, height_m = high - low
+        upright = np.average(looks[thing, UPRIGHT], weights=weights[thing]) > POST_UPRIGHT
+        if upright and length_m < POST_LENGTH_M:
+            # A lattice against trees is as speckled as they are.
+            mast = height_m > max(MAST_HEIGHT_M, 2.5 * width_m)
+            kinds[thing[mast | (kinds[thing] == UNKNOWN)]] = STRUCTURE
+    return kinds
+
+
+def _runs_evenly(track: Array, weights: Array, cells: Cells) -> Array:
+    """Whether each cell lies in a thin sheet that runs along the track: a wall, a fence, a platform, a wire."""
+    along, left, up = (track - track[:1]).T
+    moments = np.c_[np.ones(len(track)), along, left, up, along**2, left**2, up**2, left * up] * weights[:, None]
+    sums = cells.around(cells.sums(moments), RUN_REACH)
+    along, left, up, along_along, left_left, up_up, left_up = (sums[:, 1:] / sums[:, :1]).T
+    wide, tall, skew = left_left - left**2, up_up - up**2, left_up - left * up
+    thinnest = (wide + tall - np.hypot(wide - tall, 2 * skew)) / 2
+    even: Array = (thinnest < EVEN_M**2) & (along_along - along**2 > RUN_SPREAD_M**2)
+    return even

@@ -1,0 +1,133 @@
+"""The things that stand in and beside a stretch's envelope: which are findings, and which leave a doubt."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from rail_recon.arrays import Array
+from rail_recon.survey.cells import Cells
+from rail_recon.survey.envelope import Envelope, Zone, widening_m
+from rail_recon.survey.evidence import Sightings
+from rail_recon.survey.kinds import STRUCTURE, UNKNOWN, VEGETATION, classify
+from rail_recon.survey.legs import Stretch
+from rail_recon.survey.looks import looks
+
+DEPTH_SIGMA = 0.015
+"""Of one point's depth, and so of its distance from the camera's path."""
+EDGE_SIGMA_M = 0.03
+LEAF_SIGMA_M = 0.06
+"""A plant's outermost leaves are finer than depth resolves."""
+INSIDE_M = 0.04
+"""How far a plant must reach into a zone. A structure must reach in by twice its uncertainty."""
+LEAST_POINTS = 8
+LEAST_AREA_M2 = {VEGETATION: 0.02, STRUCTURE: 0.05, UNKNOWN: 0.05}
+"""Summed over the keyframes that saw it. Less is a doubt, not a finding."""
+UNKNOWN_IN_MARGIN_M2 = 0.6
+VEHICLE_LENGTH_M, VEHICLE_FLOOR_M = 2.0, 0.6
+
+
+@dataclass(frozen=True)
+class Intrusion:
+    points: Array
+    """Indices of the sightings inside the envelope."""
+    nearest: int
+    """The index of the one that stands for the least distance."""
+    zone: Zone
+    kind: int
+
+
+class Things:
+    """The confirmed sightings, classified. `doubtful` marks those that are in the way and yet make no finding."""
+
+    def __init__(self, seen: Sightings, stretch: Stretch, envelope: Envelope) -> None:
+        self.seen, self._stretch, self._envelope = seen, stretch, envelope
+        self._cells = Cells(seen.track)
+        appearance = np.empty((len(seen), 5))
+        for index in np.unique(seen.view):
+            view, own = stretch.views[index], seen.view == index
+            appearance[own] = looks(np.ascontiguousarray(view.image), view.picture_pixels(seen.pixel[own]))
+        self.kinds = classify(seen.track, appearance, seen.depth_m**-2.0, self._cells)
+        self.sigmas_m = self._sigmas_m()
+
+        built, leafy = self.kinds == STRUCTURE, self.kinds == VEGETATION
+        inset_m = np.where(leafy, INSIDE_M, 2 * self.sigmas_m)
+        self._in_profile = within(seen, stretch, envelope, "profile", inset_m)
+        in_the_way = self._in_profile | (~built & within(seen, stretch, envelope, "margin", inset_m))
+        self.intrusions = list(self._intrusions(in_the_way & ~self._passing_vehicles()))
+        self.doubtful = within(seen, stretch, envelope, "profile", inset_m / 2)
+        self.doubtful |= ~built & within(seen, stretch, envelope, "margin", 0.0)
+
+    def nearest(self, points: Array) -> int:
+        """Which of these sightings stands for their least distance: a plant's tip, or the middle of a face's noise."""
+        laterals = np.abs(self.seen.track[points, 1])
+        order = np.argsort(laterals, kind="stable")
+        rank = min(2, len(points) - 1)
+        if self.kinds[points[order[rank]]] != VEGETATION:
+            rank = max(rank, len(points) // 100)
+            rank = max(rank, np.count_nonzero(laterals < laterals[order[rank]] + 0.08) // 2)
+        return int(points[order[rank]])
+
+    def _intrusions(self, in_the_way: Array) -> Iterator[Intrusion]:
+        seen = self.seen
+        for points in self._cells.objects(in_the_way):
+            shares = np.bincount(self.kinds[points], seen.area_m2[points], 3)
+            kind = VEGETATION if shares[VEGETATION] > 0.3 * shares.sum() else int(np.argmax(shares))
+            firm = points if kind == VEGETATION else points[seen.confirmations[points] >= 2]
+            inner = firm[self._in_profile[firm]]
+            if self._enough(inner, LEAST_AREA_M2[kind] / 2):
+                yield Intrusion(points, self.nearest(inner), "profile", kind)
+            elif kind != STRUCTURE and self._enough(
+                firm, UNKNOWN_IN_MARGIN_M2 if kind == UNKNOWN else LEAST_AREA_M2[kind]
+            ):
+                yield Intrusion(points, self.nearest(points), "margin", kind)
+
+    def _enough(self, points: Array, area_m2: float) -> bool:
+        return len(points) >= LEAST_POINTS and self.seen.area_m2[points].sum() >= area_m2
+
+    def _passing_vehicles(self) -> Array:
+        """What comes toward the camera looks like a smaller thing, nearer and at rest: a long body afloat beside it."""
+        passing = np.zeros(len(self.seen), bool)
+        camera_m = self._stretch.views[0].placement.track_from_camera[2, 3]
+        for points in self._cells.objects(np.ones(len(self.seen), bool)):
+            low, high = np.percentile(self.seen.track[points], (2, 98), axis=0)
+            afloat = VEHICLE_FLOOR_M < low[2] < camera_m and high[2] < self._envelope.heights_m("profile")[1]
+            if afloat and high[0] - low[0] > VEHICLE_LENGTH_M and np.mean(self.kinds[points] == STRUCTURE) > 0.5:
+                passing[points] = True
+        return passing
+
+    def _sigmas_m(self) -> Array:
+        """Of each point's lateral distance."""
+        seen, stretch = self.seen, self._stretch
+        left, up, scale, focal, mounting_m, roll = np.array(
+            [
+                (
+                    *placement.track_from_camera[1:3, 3],
+                    placement.scale_sigma,
+                    placement.camera.focal_sigma,
+                    placement.mounting.sigma_m if placement.mounting else 0.0,
+                    math.radians(placement.mounting.sigma_deg) if placement.mounting else 0.0,
+                )
+                for placement in (view.placement for view in stretch.views)
+            ]
+        )[seen.view].T
+        bend_m = stretch.curvature[seen.metre] * seen.depth_m**2 / 2
+        variance = (
+            np.where(self.kinds == STRUCTURE, EDGE_SIGMA_M, LEAF_SIGMA_M) ** 2
+            + (DEPTH_SIGMA**2 + scale**2) * (seen.track[:, 1] - left) ** 2
+            + (DEPTH_SIGMA**2 + focal**2) * bend_m**2
+            + mounting_m**2
+            + (roll * (seen.track[:, 2] - up)) ** 2
+        )
+        sigmas: Array = np.sqrt(variance)
+        return sigmas
+
+
+def within(seen: Sightings, stretch: Stretch, envelope: Envelope, zone: Zone, inset_m: Array | float) -> Array:
+    """Whether each sighting is at least that far inside the zone, from its side, its floor and its top."""
+    left, up = seen.track[:, 1], seen.track[:, 2]
+    half_width = np.minimum(envelope.half_width_m(zone, up - inset_m), envelope.half_width_m(zone, up + inset_m))
+    widening = widening_m(stretch.curvature)[seen.metre, seen.side]
+    inside: Array = np.abs(left) < half_width + widening - inset_m
+    return inside
