@@ -23,10 +23,10 @@ TRACK_FROM_CAMERA = pose(rotation_matrix([0, 0.12, 0]) @ OPTICAL_AXES, np.array(
 class Ride:
     """An even curve to the left between two walls. Its shape never changes in the picture: only the texture moves."""
 
-    def __init__(self, speeds_mps, *, radius_m=1500.0, width=480, rails=True):
+    def __init__(self, speeds_mps, *, radius_m=1500.0, size=(480, 270), rails=True):
         self.chainage_m = np.cumsum(speeds_mps) / FPS - speeds_mps[0] / FPS
         self.radius_m = radius_m
-        height = width * 9 // 16
+        width, height = size
         self.camera = Camera(width, height, 0.75 * width, 0.75 * width, width / 2 + 3, height / 2 - 2)
         depth, along, across, _ = self._trace(self.camera)
         self._along, self._across = (np.float32(np.nan_to_num(x, posinf=0) / TEXEL_M) for x in (along, across))
@@ -92,8 +92,8 @@ class Oracle:
 
     def __init__(self, ride, *, anchors=8, capacity=300, metric=False, seed=0):
         self.anchors, self.capacity, self.metric = anchors, capacity, metric
-        self.starts, self.steps, self.most_kept = [], 0, 0
-        """The frames of each context's anchors; and how many steps there were, and kept frames in any context."""
+        self.starts, self.steps, self.kept, self.most_kept = [], 0, 0, 0
+        """The frames of each context's anchors; the count of steps, of frames kept now, and the most ever kept."""
         self._ride, self._random = ride, np.random.default_rng(seed)
         depth_m = ride.depth_m(ride.camera.width // 2, ride.camera.height // 2)
         self._confidence = np.float32(np.where(depth_m < 80, 1 + 60 / depth_m, 1.05))
@@ -108,11 +108,11 @@ class Oracle:
         self.starts.append(list(anchors))
         self._first_unit = 0.9 if self.metric else np.exp(random.uniform(-4, 1))
         self._stretch = 1 + random.uniform(*self.FOCAL_ERROR)
-        self._kept, self._last = 0, (anchors[0], pose(rotation_matrix(random.normal(size=3)), random.normal(size=3)))
+        self.kept, self._last = 0, (anchors[0], pose(rotation_matrix(random.normal(size=3)), random.normal(size=3)))
         predictions = []
         for index in anchors:
             predictions.append(self._predict(index))
-            self.keep()
+            self._keep()
         return predictions[skip:]
 
     def step(self, index, window):
@@ -120,9 +120,12 @@ class Oracle:
         return self._predict(index)
 
     def keep(self):
+        self._keep()
+
+    def _keep(self):
         self._last = self._solved
-        self._kept += 1
-        self.most_kept = max(self.most_kept, self._kept)
+        self.kept += 1
+        self.most_kept = max(self.most_kept, self.kept)
 
     def _predict(self, index):
         ride, random, stretch = self._ride, self._random, self._stretch

@@ -50,6 +50,14 @@ def model(network, sizes=TINY, operations=None, *, weights=None, device="cpu", m
     return fill(shell, weights, torch.device(device), matrix_type)
 
 
+def in_plain_bfloat16(model):
+    """The encoder and aggregator cast as a whole, norms and running sum included."""
+    model.aggregator.bfloat16()
+    model.aggregator.patch_embed.register_forward_pre_hook(lambda _, inputs: inputs[0].bfloat16())
+    model.aggregator.register_forward_pre_hook(lambda _, inputs: (inputs[0].bfloat16(), *inputs[1:]))
+    return model
+
+
 def frames(rgb_images):
     return [
         Frame(index, index * 50_000_000, image[..., ::-1], Camera.guess(*image.shape[1::-1]))

@@ -1,20 +1,24 @@
 """Running on a device: CUDA graphs, pinned transfers and a second stream on a GPU, plain calls elsewhere."""
 
+import logging
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from importlib.util import find_spec
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from rail_recon.arrays import Array
+from rail_recon.backbones.transformer.layers.block import Sizes
 from rail_recon.backbones.transformer.layers.operations import Operations
+from rail_recon.backbones.transformer.layers.trial import agrees_with_plain
 from rail_recon.errors import RailReconError
 
 Function = Callable[..., Sequence[Tensor]]
 First = TypeVar("First")
 Second = TypeVar("Second")
+
+logger = logging.getLogger(__name__)
 
 
 def unusable(name: str) -> str | None:
@@ -32,11 +36,23 @@ def unusable(name: str) -> str | None:
 
 
 def fastest_operations(device: torch.device) -> Operations:
-    if device.type != "cuda" or find_spec("triton") is None:
+    """The kernels, on a GPU where they compile and compute what plain PyTorch does."""
+    if device.type != "cuda":
         return Operations()
-    from rail_recon.backbones.transformer.layers.kernels import Kernels
+    try:
+        from rail_recon.backbones.transformer.layers.kernels import Kernels
 
-    return Kernels()
+        kernels = Kernels(copy_engine=torch.cuda.get_device_capability(device) >= (9, 0))
+        with using(device):
+            if agrees_with_plain(kernels, device, torch.bfloat16, Sizes()):
+                return kernels
+        reason = "their results are wrong on this card"
+    except RailReconError:
+        raise
+    except Exception as error:  # Triton or its C compiler may be absent, or not know the card.
+        reason = f"{type(error).__name__}: {error}".partition("\n")[0]
+    logger.warning("Running without the Triton kernels, several times slower (%s).", reason)
+    return Operations()
 
 
 @contextmanager
@@ -62,7 +78,8 @@ class Runner:
         self._can_record = self._on_gpu and static
         self._graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, list[Tensor], Sequence[Tensor]]] = {}
         if self._on_gpu:
-            self._capture_stream, self._side_stream = torch.cuda.Stream(device), torch.cuda.Stream(device)
+            self._capture_stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+            self._side_stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
             self._pool = torch.cuda.graph_pool_handle()
 
     def rehearse(self, rehearsal: Callable[[], object]) -> None:
@@ -113,6 +130,6 @@ class Runner:
             function(*arguments)
         torch.cuda.synchronize()
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, self._pool, self._capture_stream, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, pool=self._pool, stream=self._capture_stream, capture_error_mode="thread_local"):
             results = function(*arguments)
         self._graphs[key] = graph, arguments, results

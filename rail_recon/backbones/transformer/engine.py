@@ -95,8 +95,7 @@ class Engine:
                 [model.depth_head([tap[i, None] for tap in taps], rows, cols) for i in range(skip, frames)]
             )
 
-        (encodings, scales), maps = self.runner.side_by_side(
-            lambda: model.poses(taps[-1], view, self._pose_caches), depth_maps
-        )
+        poses, maps = self.runner.side_by_side(lambda: model.poses(taps[-1], view, self._pose_caches), depth_maps)
+        encodings, scales = poses
         maps[:, 0].mul_(scales[skip:, None, None])
         return [encodings[skip:], maps]

@@ -8,6 +8,8 @@ import pytest
 
 from rail_recon.backbones.transformer.stream.backbone import NetworkBackbone
 from rail_recon.config import Settings
+from rail_recon.geometry.poses import inverse, transform
+from rail_recon.geometry.similarity import fit_similarity
 from rail_recon.pipeline import survey_frames
 from rail_recon.records import ScaleSource
 from rail_recon.runs.folder import Run
@@ -37,17 +39,19 @@ def test_the_trajectory_is_in_metres_across_refreshes(surveyed):
     assert len(network.starts) >= 4
     assert run.summary.metric
     assert run.summary.length_m == pytest.approx(ride.chainage_m[-1], rel=TOLERANCE)
-    assert np.linalg.norm(run.trajectory().positions - truth, axis=1).max() < TOLERANCE * ride.chainage_m[-1]
+    positions = run.trajectory().positions
+    aligned = fit_similarity(positions, truth, with_scale=False).points(positions)
+    assert np.linalg.norm(aligned - truth, axis=1).max() < TOLERANCE * ride.chainage_m[-1] / 2
 
 
 def test_the_map_has_the_walls_where_they_stand_and_no_sky(surveyed):
-    ride, _, run = surveyed
-    x, y, z = np.concatenate([tile.points for tile in run.tiles()]).T
-    left_m = ride.radius_m - np.hypot(x, ride.radius_m - y)
-    on_wall = (z > 1) & (x < 60)
-    between_m = np.median(left_m[on_wall & (left_m > 0)]) - np.median(left_m[on_wall & (left_m < 0)])
+    _, _, run = surveyed
+    track_from_world = inverse(list(run.placements())[-60].world_from_track)
+    points = transform(track_from_world, np.concatenate([tile.points for tile in run.tiles()]))
+    _, left_m, up_m = points[np.abs(points[:, 0]) < 10].T
+    between_m = np.median(left_m[(up_m > 1) & (left_m > 0)]) - np.median(left_m[(up_m > 1) & (left_m < 0)])
     assert between_m == pytest.approx(oracle.LEFT_WALL_M + oracle.RIGHT_WALL_M, rel=TOLERANCE)
-    assert z[x < 60].max() < oracle.WALL_HEIGHT_M + 0.3
+    assert up_m.max() < oracle.WALL_HEIGHT_M + 0.3
 
 
 def test_only_the_near_wall_is_a_finding(surveyed):

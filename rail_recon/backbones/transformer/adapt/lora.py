@@ -18,7 +18,7 @@ RANK = 8
 
 def adapted(weight: Tensor, down: Tensor, up: Tensor) -> Tensor:
     """W' = (W + BA) |W| / |W + BA| in the Frobenius norm, for each of the three matrices in a qkv `weight`."""
-    matrices = weight.float().unflatten(0, (3, -1))
+    matrices = torch.unflatten(weight.float(), 0, (3, -1))
     moved = matrices + up @ down
     ratio: Tensor = torch.linalg.matrix_norm(matrices, keepdim=True) / torch.linalg.matrix_norm(moved, keepdim=True)
     return (moved * ratio).flatten(0, 1)

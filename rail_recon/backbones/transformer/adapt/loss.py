@@ -50,4 +50,5 @@ def compare(model: Model, sample: Sample, side_px: int) -> Comparison | None:
         taps = model.taps(patches, torch.zeros(1, dtype=torch.int64, device=device), anchoring=True)
     maps = model.depth_head(taps, *patches.shape[1:3])
     at_points = functional.grid_sample(maps, places[None, None, seen], padding_mode="border", align_corners=False)
-    return Comparison(*at_points[0, :, 0], torch.tensor(sample.points, dtype=torch.float32, device=device)[seen])
+    depth, confidence = at_points[0, :, 0]
+    return Comparison(depth, confidence, torch.tensor(sample.points, dtype=torch.float32, device=device)[seen])

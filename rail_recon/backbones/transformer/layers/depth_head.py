@@ -75,17 +75,17 @@ def _resized(x: Tensor, size: Sequence[int]) -> Tensor:
 
 
 def _with_position(x: Tensor, aspect: float) -> Tensor:
+    """Adds the position code in place: the column's to one half of the channels, the row's to the other."""
     _, channels, height, width = x.shape
-    return x + _position_code(channels, height, width, aspect, x.device)
+    half, diagonal = channels // 2, math.hypot(aspect, 1)
+    x[:, :half].add_(_waves(half, width, aspect / diagonal, x.device)[:, None, :])
+    x[:, half:].add_(_waves(half, height, 1 / diagonal, x.device)[:, :, None])
+    return x
 
 
 @cache
-def _position_code(channels: int, height: int, width: int, aspect: float, device: torch.device) -> Tensor:
-    def waves(cells: int, extent: float) -> Tensor:
-        reach = extent / math.hypot(aspect, 1) * (cells - 1) / cells
-        rates = 100 ** (-torch.arange(channels // 4) / (channels // 4))
-        angles = torch.linspace(-reach, reach, cells)[:, None] * rates
-        return 0.1 * torch.cat([angles.sin(), angles.cos()], 1).to(device)
-
-    across, down = torch.broadcast_tensors(waves(width, aspect)[None], waves(height, 1)[:, None])
-    return torch.cat([across, down], 2)[None].permute(0, 3, 1, 2)
+def _waves(channels: int, cells: int, extent: float, device: torch.device) -> Tensor:
+    """(channels, cells)."""
+    reach, count = extent * (cells - 1) / cells, channels // 2
+    angles = torch.linspace(-reach, reach, cells)[:, None] * 100 ** (-torch.arange(count) / count)
+    return 0.1 * torch.cat([angles.sin(), angles.cos()], 1).to(device).T

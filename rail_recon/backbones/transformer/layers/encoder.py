@@ -35,7 +35,7 @@ class Encoder(nn.Module):
 
     def _position_code(self, rows: int, cols: int) -> Tensor:
         if (rows, cols) not in self._positions:
-            trained = self.pos_embed[:, 1:].unflatten(1, (TRAINED_GRID, TRAINED_GRID)).permute(0, 3, 1, 2)
+            trained = self.pos_embed[:, 1:].view(1, TRAINED_GRID, TRAINED_GRID, -1).permute(0, 3, 1, 2)
             resized = functional.interpolate(trained.float(), (rows, cols), mode="bicubic", antialias=True)
             self._positions[rows, cols] = resized.permute(0, 2, 3, 1).to(trained.dtype).contiguous()
         return self._positions[rows, cols]

@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
-"""`Operations` in Triton. Hopper loads keys with its copy engine; on other cards Triton makes plain loads of that."""
+"""`Operations` in Triton. Hopper and later cards load keys with their copy engine, others with plain loads."""
 
 import torch
 import triton
@@ -13,17 +13,21 @@ from rail_recon.backbones.transformer.layers.rotary import Rotation
 QUERY_BLOCK, KEY_BLOCK = 128, 64
 KEY_SPLITS = 2
 """One frame's queries alone make too few programs to fill a large card."""
+OPTIONS = {"num_warps": 4, "num_stages": 3, "enable_fp_fusion": True}
 
 
 class Kernels(Operations):
     static = True
+
+    def __init__(self, *, copy_engine: bool) -> None:
+        self._copy_engine = copy_engine
 
     def add_and_norm(self, residual: Residual, norm: nn.LayerNorm, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         x, branch = residual.x.contiguous(), residual.branch.contiguous()
         total, normed = torch.empty_like(x), torch.empty_like(x, dtype=dtype)
         width = x.shape[-1]
         _add_and_norm[(x.numel() // width,)](
-            x, branch, residual.gamma, norm.weight, norm.bias, total, normed, EPS=norm.eps, WIDTH=width
+            x, branch, residual.gamma, norm.weight, norm.bias, total, normed, EPS=norm.eps, WIDTH=width, **OPTIONS
         )
         return total, normed
 
@@ -33,7 +37,7 @@ class Kernels(Operations):
         norms = q_norm.weight, q_norm.bias, k_norm.weight, k_norm.bias
         constants = {"SCALE": QUERY_SCALE, "EPS": q_norm.eps, "PAIR": rotation.pair, "HEADS": heads, "WIDTH": width}
         _norm_and_rotate[(frames * tokens,)](
-            qkv, out, *norms, rotation.cos, rotation.sin, len(rotation.cos), **constants
+            qkv, out, *norms, rotation.cos, rotation.sin, len(rotation.cos), **constants, **OPTIONS
         )
         return out
 
@@ -41,12 +45,12 @@ class Kernels(Operations):
         tokens, heads, width = q.shape
         sums = q.new_empty((tokens, KEY_SPLITS, heads, width), dtype=torch.float32)
         totals, peaks = (q.new_empty((tokens, KEY_SPLITS, heads), dtype=torch.float32) for _ in range(2))
-        rows = TensorDescriptor.from_tensor(cache.view(-1, width), [KEY_BLOCK, width])
-        shape = {"SPLITS": KEY_SPLITS, "HEADS": heads, "WIDTH": width}
-        tiling = {"QUERIES": QUERY_BLOCK, "KEYS": KEY_BLOCK, "num_warps": 4, "num_stages": 3}
+        rows = TensorDescriptor.from_tensor(cache.view(-1, width), [KEY_BLOCK, width]) if self._copy_engine else cache
+        shape = {"SPLITS": KEY_SPLITS, "HEADS": heads, "WIDTH": width, **OPTIONS}
+        tiling = {"QUERIES": QUERY_BLOCK, "KEYS": KEY_BLOCK}
         _attend[(triton.cdiv(tokens, QUERY_BLOCK), heads, KEY_SPLITS)](
             q, rows, spans, sums, totals, peaks, tokens, cache.shape[2], len(spans),
-            STRIDE=q.stride(0), BOUNDED=bounded, **shape, **tiling,
+            STRIDE=q.stride(0), BOUNDED=bounded, COPY_ENGINE=self._copy_engine, **shape, **tiling,
         )  # fmt: skip
         out = q.new_empty(q.shape)
         _join_splits[(tokens,)](sums, totals, peaks, out, **shape)
@@ -92,7 +96,7 @@ def _turned(heads, weight, bias, cos, sin, channel, EPS: tl.constexpr, PAIR: tl.
 def _attend(
     queries, rows, spans, sums, totals, peaks, tokens, capacity, span_count,
     STRIDE: tl.constexpr, BOUNDED: tl.constexpr, SPLITS: tl.constexpr, HEADS: tl.constexpr, WIDTH: tl.constexpr,
-    QUERIES: tl.constexpr, KEYS: tl.constexpr,
+    QUERIES: tl.constexpr, KEYS: tl.constexpr, COPY_ENGINE: tl.constexpr,
 ):  # fmt: skip
     """One block of one head's queries over its share of each span. Spans are read here, so key counts are data."""
     token = tl.program_id(0) * QUERIES + tl.arange(0, QUERIES)
@@ -107,16 +111,29 @@ def _attend(
         start, stop = first + tl.minimum(split * share, count), first + tl.minimum(split * share + share, count)
         ragged = stop - (stop - start) % KEYS
         for row in range(start, ragged, KEYS):
-            logits = tl.dot(q, rows.load([keys + row, 0]).T)
-            weighted, total, peak = _accumulate(logits, rows.load([values + row, 0]), weighted, total, peak, BOUNDED)
+            k = _load_block(rows, keys + row, KEYS, KEYS, WIDTH, COPY_ENGINE)
+            v = _load_block(rows, values + row, KEYS, KEYS, WIDTH, COPY_ENGINE)
+            weighted, total, peak = _accumulate(tl.dot(q, k.T), v, weighted, total, peak, BOUNDED)
         if ragged < stop:
-            logits = tl.dot(q, rows.load([keys + ragged, 0]).T)
-            logits = tl.where(ragged + tl.arange(0, KEYS)[None, :] < stop, logits, float("-inf"))
-            weighted, total, peak = _accumulate(logits, rows.load([values + ragged, 0]), weighted, total, peak, BOUNDED)
+            k = _load_block(rows, keys + ragged, stop - ragged, KEYS, WIDTH, COPY_ENGINE)
+            v = _load_block(rows, values + ragged, stop - ragged, KEYS, WIDTH, COPY_ENGINE)
+            logits = tl.where(tl.arange(0, KEYS)[None, :] < stop - ragged, tl.dot(q, k.T), float("-inf"))
+            weighted, total, peak = _accumulate(logits, v, weighted, total, peak, BOUNDED)
     at = (token * SPLITS + split) * HEADS + head
     tl.store(sums + at[:, None] * WIDTH + channel, weighted, token[:, None] < tokens)
     tl.store(totals + at, total, token < tokens)
     tl.store(peaks + at, peak, token < tokens)
+
+
+@triton.jit
+def _load_block(rows, first, count, KEYS: tl.constexpr, WIDTH: tl.constexpr, COPY_ENGINE: tl.constexpr):
+    """Rows past `count` are finite, but mean nothing."""
+    if COPY_ENGINE:
+        block = rows.load([first, 0])
+    else:
+        row = tl.arange(0, KEYS)[:, None]
+        block = tl.load(rows + (first + row) * WIDTH + tl.arange(0, WIDTH)[None, :], row < count, 0.0)
+    return block
 
 
 @triton.jit

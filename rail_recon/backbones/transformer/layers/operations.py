@@ -42,7 +42,7 @@ class Operations:
         cos, sin = (table.view(-1, qkv.shape[1], 1, HEAD_WIDTH) for table in (rotation.cos, rotation.sin))
 
         def turned(x: Tensor) -> Tensor:
-            return x * cos + x.unflatten(-1, (-1, 2, rotation.pair)).flip(-2).flatten(-3) * sin
+            return x * cos + torch.unflatten(x, -1, (-1, 2, rotation.pair)).flip(-2).flatten(-3) * sin
 
         q, k, v = qkv.to(q_norm.weight.dtype).unbind(2)
         return torch.stack([turned(q_norm(q)) * QUERY_SCALE, turned(k_norm(k)), v], 2).to(qkv.dtype)

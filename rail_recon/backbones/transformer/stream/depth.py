@@ -11,7 +11,9 @@ MIN_CONFIDENCE = 1.5
 """On the network's scale from 1 up: the threshold of LingBot-Map's authors."""
 EDGE_RATIO = 1.15
 """A pixel this much behind its nearest neighbour and before its farthest hangs between two surfaces."""
-SKY_MIN_GREY, SKY_MAX_STEP = 100, 10
+SKY_MIN_GREY, SKY_MAX_STEP, SKY_MAX_GREEN = 100, 10, 12
+GLARE_GREY = 210
+"""Brighter than foliage: green here is a tinted windscreen's."""
 SKY_CONFIDENCE = 0.5
 BACKGROUND, FAR = 2.0, 8.0
 """In typical depths of the picture."""
@@ -75,13 +77,15 @@ def depth_map(frame: Frame, prediction: Prediction, factor: float) -> DepthMap:
 
 
 def _looks_like_sky(image: Array, size: tuple[int, ...]) -> Array:
-    """Bright, smooth, in the upper half, and joined to the top edge across anything as thin as a wire."""
-    grey = cv2.blur(cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), size), (2, 2))
+    """Bright, smooth, not green, in the upper half, and joined to the top edge across any wires."""
+    small = cv2.blur(cv2.resize(image, size), (2, 2))
+    grey, green = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), cv2.subtract(small[..., 1], small[..., 0])
     steps = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    plain = (grey >= SKY_MIN_GREY) & (steps <= SKY_MAX_STEP)
+    plain = (grey >= SKY_MIN_GREY) & (steps <= SKY_MAX_STEP) & ((green <= SKY_MAX_GREEN) | (grey >= GLARE_GREY))
     plain[len(plain) // 2 :] = False
-    joined = cv2.morphologyEx(plain.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
+    broad = cv2.morphologyEx(plain.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    joined = cv2.morphologyEx(broad, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
     count, regions = cv2.connectedComponents(joined)
     at_top = np.bincount(regions[0], minlength=count) > 0
-    like_sky: Array = plain & at_top[regions]
+    like_sky: Array = (broad > 0) & np.take(at_top, np.asarray(regions, np.intp))
     return like_sky

@@ -44,7 +44,9 @@ class MotionWatch:
 
     def look(self, frame: Frame) -> Motion:
         grey = _reduced(cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY)).astype(np.float32)
-        usable = self._fixture < 0.5
+        # The cells along a large fixture's edge hold some of it too.
+        large = cv2.dilate(cv2.erode(self._fixture, np.ones((3, 3), np.uint8)), np.ones((5, 5), np.uint8))
+        usable = np.maximum(self._fixture, large) < 0.5
         usable[: ROWS // 2, COLUMNS // 3 : -COLUMNS // 3] = False  # Far ahead little moves but other trains.
         if frame.mask is not None:
             usable &= _cell_means((_reduced(frame.mask) == 0).astype(np.float32)) == 0
@@ -56,18 +58,20 @@ class MotionWatch:
         if self._reference is not None:
             energy = _cell_means(detail * detail) * _cell_means(self._reference * self._reference)
             same = _cell_means(detail * self._reference) > MIN_LIKENESS * np.sqrt(energy)
-            if _is_still(usable & (textured | self._textured), same):
+            shares = _changed_shares(usable & (textured | self._textured), same)
+            if np.sum(shares < MOVED_SHARE) >= 2:
                 return Motion.STANDING if frame.time_s - self._reference_time_s >= REST_S else Motion.UNCHANGED
-            self._fixture += FIXTURE_RATE * (same - self._fixture)
+            if (shares > MOVED_SHARE / 2).all():  # Else it may be another train, and the scenery would lose its vote.
+                self._fixture += FIXTURE_RATE * ((same & textured) - self._fixture)
         self._reference, self._reference_time_s, self._textured = detail, frame.time_s, textured
         return Motion.MOVED
 
 
-def _is_still(voters: Array, same: Array) -> bool:
-    """Rest needs evidence: most of the thirds of the picture that have any must be still."""
+def _changed_shares(voters: Array, same: Array) -> Array:
+    """For each third of the picture that has enough cells to tell by."""
     counts, changed = (cells.reshape(ROWS, 3, -1).sum((0, 2)) for cells in (voters, voters & ~same))
-    has_evidence = counts >= MIN_CELLS
-    return bool(2 * np.sum(has_evidence & (changed < MOVED_SHARE * counts)) > has_evidence.sum())
+    shares: Array = changed[counts >= MIN_CELLS] / counts[counts >= MIN_CELLS]
+    return shares
 
 
 def _reduced(plane: Array) -> Array:
