@@ -13,6 +13,7 @@ from rail_recon.geometry.poses import Trajectory, inverse, pose
 from rail_recon.records import Decision, Mounting, Placement, ScaleSource, Tracking
 from rail_recon.runs.folder import Run
 from rail_recon.runs.recorder import Recorder
+from rail_recon.runs.summary import write_summary
 from rail_recon.runs.survey_files import SurveyFiles
 from rail_recon.sources.gnss import Fixes
 from rail_recon.survey.georeference import georeference
@@ -144,7 +145,7 @@ def surveyed_run(folder, truth, placements, objects=(), *, unobserved_m=(0, 0), 
     recorder = Recorder(folder, settings, backbone="made", source="made")
     for placement in placements:
         recorder.add_placement(placement)
-    recorder.finish(30.0)
+    summary = recorder.finish(30.0)
 
     chainage_m = np.array([placement.chainage_m for placement in placements])
     tracks = np.array([placement.world_from_track for placement in placements])
@@ -167,6 +168,8 @@ def surveyed_run(folder, truth, placements, objects=(), *, unobserved_m=(0, 0), 
     tiles = [Cloud(points, np.full(points.shape, (200, 100, 50), np.uint8)) for points in pieces]
     with closing(SurveyFiles(folder, settings.georeference)) as files:
         files.add(SurveyUpdate(tiles, clearance, findings))
+    zones = [finding.zone for finding in findings]
+    write_summary(folder, summary.model_copy(update={f"{zone}_findings": zones.count(zone) for zone in set(zones)}))
     return Run(folder)
 
 

@@ -7,11 +7,11 @@ from scipy.spatial.transform import Rotation
 
 from rail_recon.arrays import Array
 from rail_recon.errors import RailReconError
-from rail_recon.evaluation.reference import MESSAGE_TYPES, Reference, ReferenceCollector
+from rail_recon.evaluation.reference import Reference, read_bag_reference
 from rail_recon.files import check_file
 from rail_recon.geometry.poses import Trajectory, pose
 from rail_recon.sources.gnss import read_fixes
-from rail_recon.sources.gnss.bag import is_bag, position_messages
+from rail_recon.sources.gnss.bag import is_bag
 from rail_recon.tables import MAX_TABLE_BYTES
 
 TUM_COLUMNS, KITTI_COLUMNS = 8, 12
@@ -45,12 +45,7 @@ def read_reference(path: Path, topic: str | None = None, times_s: Array | None =
     """`topic` is for a bag, and `times_s` for a KITTI file without times of its own."""
     if (path / "trajectory.tum").is_file() or _pose_columns(path) in (TUM_COLUMNS, KITTI_COLUMNS):
         return Reference.from_trajectory(read_trajectory(path, times_s))
-    if not is_bag(path):
-        return Reference.from_fixes(read_fixes(path))
-    collector = ReferenceCollector()
-    for message, time_s in position_messages(path, MESSAGE_TYPES, topic):
-        collector.add(message, time_s)
-    return collector.reference(str(path))
+    return read_bag_reference(path, topic) if is_bag(path) else Reference.from_fixes(read_fixes(path))
 
 
 def read_pair(estimate: Path, reference: Path, topic: str | None = None) -> tuple[Trajectory, Reference]:

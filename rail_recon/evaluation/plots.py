@@ -36,5 +36,5 @@ def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
 
     for chart in axes.values():
         chart.grid(alpha=0.3)
-        chart.legend(loc="upper left")
+        chart.legend(loc="lower right")
     figure.savefig(path, dpi=110)

@@ -1,16 +1,15 @@
 """What an estimate is measured against, and its value at the estimate's times."""
 
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation, Slerp
 
 from rail_recon.arrays import Array
-from rail_recon.errors import RailReconError
 from rail_recon.geometry.poses import Trajectory
-from rail_recon.sources.gnss.bag import NAV_SAT_FIX, fix_from_message, stamp_s
+from rail_recon.sources.gnss.bag import NAV_SAT_FIX, fix_from_message, position_messages
 from rail_recon.sources.gnss.fixes import Fix, Fixes, east_north_up
 
 MESSAGE_TYPES = (NAV_SAT_FIX, "nav_msgs/msg/Odometry", "geometry_msgs/msg/PoseStamped")
@@ -66,34 +65,21 @@ class Reference:
         return Reference(times_s, positions, rotations, self.has_height, self.origin)
 
 
-class ReferenceCollector:
-    """Gathers NavSatFix, Odometry or PoseStamped messages, from a bag or live. Given both, fixes win over poses."""
-
-    def __init__(self) -> None:
-        self._fixes: list[Fix] = []
-        self._poses: list[tuple[float, ...]] = []
-
-    def __len__(self) -> int:
-        return len(self._fixes or self._poses)
-
-    def add(self, message: Any, time_s: float | None = None) -> None:
-        """`time_s` stands in for the message's own stamp."""
-        time_s = stamp_s(message) if time_s is None else time_s
-        if hasattr(message, "latitude"):
-            if fix := fix_from_message(message, time_s):
-                self._fixes.append(fix)
-        else:
+def read_bag_reference(path: Path, topic: str | None) -> Reference:
+    """From NavSatFix, Odometry or PoseStamped messages: without a `topic`, the first of these that the bag has."""
+    fixes: list[Fix] = []
+    poses = []
+    for message, time_s in position_messages(path, MESSAGE_TYPES, topic):
+        if hasattr(message, "pose"):
             pose = getattr(message.pose, "pose", message.pose)
             at, turn = pose.position, pose.orientation
-            self._poses.append((time_s, at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w))
-
-    def reference(self, source: str = "the reference topic") -> Reference:
-        if self._fixes:
-            return Reference.from_fixes(Fixes.gather(self._fixes, source))
-        rows = np.array(self._poses).reshape(-1, 8)
-        rows = rows[np.isfinite(rows[:, :4]).all(1)]
-        if not len(rows):
-            raise RailReconError(f"{source} holds no position")
-        rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
-        oriented = np.all(np.linalg.norm(rows[:, 4:], axis=1) > 0.5) and rows[:, 4:7].any()
-        return Reference(rows[:, 0], rows[:, 1:4], Rotation.from_quat(rows[:, 4:]).as_matrix() if oriented else None)
+            poses.append((time_s, at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w))
+        elif fix := fix_from_message(message, time_s):
+            fixes.append(fix)
+    if not poses:
+        return Reference.from_fixes(Fixes.gather(fixes, str(path)))
+    rows = np.array(poses)
+    rows = rows[np.isfinite(rows[:, :4]).all(1)]
+    rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
+    oriented = np.all(np.linalg.norm(rows[:, 4:], axis=1) > 0.5) and rows[:, 4:7].any()
+    return Reference(rows[:, 0], rows[:, 1:4], Rotation.from_quat(rows[:, 4:]).as_matrix() if oriented else None)

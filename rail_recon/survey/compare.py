@@ -16,8 +16,8 @@ from rail_recon.sources.gnss.fixes import east_north_up
 from rail_recon.survey.envelope import Envelope
 from rail_recon.survey.georeference.track_file import Track, read_track
 
-SAME_TRACK_M = 2.0
-"""Centre lines nearer than this are one track: neighbouring tracks lie 3.5 m or more apart."""
+SAME_TRACK_M, TRACK_SPACING_M = 2.0, 3.5
+"""Centre lines nearer than the first are one track; neighbouring tracks lie at least the second apart."""
 SAME_HEADING = math.cos(math.radians(10))
 SEARCH_M = 6.0
 """Past the distance between two frames of a fast train."""
@@ -149,7 +149,7 @@ class _Survey:
         nearest = self._tree.query(other.points, distance_upper_bound=SEARCH_M)[1].clip(max=self._tree.n - 1)
         return self._on_track(nearest, other, np.arange(len(nearest)))
 
-    def _across(self, stations: Array, points: Array) -> Array:
+    def _across(self, stations: Array | int, points: Array) -> Array:
         return np.asarray(np.linalg.norm(np.cross(points - self.points[stations], self.forward[stations]), axis=-1))
 
     def _on_track(self, ours: Array, other: "_Survey", theirs: Array | int) -> Array:
@@ -170,12 +170,14 @@ class _Survey:
                 same_way = self.forward[ours] @ other.forward[theirs] > 0
                 side = SIDES.index(finding.side) ^ (not same_way)
                 here_m = self.chainage_m[ours] + (point - self.points[ours]) @ self.forward[ours]
-                slack_m = ALONG_M + 2 * math.hypot(self.track.sigma_m[ours], other.track.sigma_m[theirs])
+                sigma_m = math.hypot(self.track.sigma_m[ours], other.track.sigma_m[theirs])
+                slack_m = ALONG_M + 2 * sigma_m
                 metres = range(math.floor(here_m - slack_m), math.floor(here_m + slack_m) + 1)
                 for near in (near for metre in metres for near in self._by_metre.get(metre, ())):
                     if near.side == SIDES[side] or max(near.min_lateral_m, finding.min_lateral_m) < OVERHEAD_M:
                         found[near.number] = near
-                seen_clear |= self._all_clear(side, metres)
+                surely_this_track = self._across(ours, point) + sigma_m < TRACK_SPACING_M
+                seen_clear |= bool(surely_this_track) and self._all_clear(side, metres)
             clear &= seen_clear
         return list(found.values()), clear
 

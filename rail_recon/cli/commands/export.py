@@ -24,9 +24,16 @@ def export(
 ) -> None:
     """Export a run as PLY or as a COLMAP model."""
     from rail_recon.cli.progress import progress_bar
+    from rail_recon.errors import RailReconError
+    from rail_recon.refine.colmap import export_colmap
     from rail_recon.runs.folder import Run
     from rail_recon.survey.export import export_ply
 
-    with progress_bar("Exporting tiles", None) as advance:
-        count = export_ply(Run(folder), out, georeferenced=georeferenced, on_tile=advance)
+    if kind is Format.COLMAP and georeferenced:
+        raise RailReconError("a COLMAP model stays in the run's own frame: --georeferenced is for PLY")
+    with progress_bar("Exporting", None) as advance:
+        if kind is Format.COLMAP:
+            count = export_colmap(Run(folder), out, advance)
+        else:
+            count = export_ply(Run(folder), out, georeferenced=georeferenced, on_tile=advance)
     typer.echo(f"{out}: {count:,} points")

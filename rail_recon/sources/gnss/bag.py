@@ -1,4 +1,4 @@
-"""Positions in ROS messages, from rosbags or rclpy alike."""
+"""Positions in a bag's messages."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import Any
 
 from rail_recon.errors import RailReconError
 from rail_recon.sources.gnss.fixes import Fix
+from rail_recon.sources.recording import BAG_SUFFIXES
 
 NAV_SAT_FIX = "sensor_msgs/msg/NavSatFix"
 
@@ -14,11 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def is_bag(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in (".bag", ".db3", ".mcap", ".zstd")
-
-
-def stamp_s(message: Any) -> float:
-    return float(message.header.stamp.sec + message.header.stamp.nanosec / 1e9)
+    return path.is_dir() or path.name.lower().endswith(BAG_SUFFIXES)
 
 
 def fix_from_message(message: Any, time_s: float) -> Fix | None:
@@ -44,7 +41,8 @@ def position_messages(path: Path, types: Sequence[str], topic: str | None) -> It
         chosen = [connection for connection in usable if connection.topic == (topic or topics[0])]
         for connection, recorded_ns, data in reader.messages(chosen):
             message = reader.deserialize(data, connection.msgtype)
-            yield message, stamp_s(message) or recorded_ns / 1e9
+            stamp = message.header.stamp
+            yield message, (stamp.sec + stamp.nanosec / 1e9) or recorded_ns / 1e9
 
 
 def read_bag_fixes(path: Path, topic: str | None) -> list[Fix]:

@@ -25,8 +25,7 @@ class Carrier:
         ride = warp.ride
         self.ground_from_camera = warp.ground_from_camera()
         along = np.exp(warp.per_frame(warp.log_scales))
-        self.chainage_m: Array = ride.chainage_m[0] + np.r_[0, np.cumsum(np.diff(ride.chainage_m) * along[1:])]
-        """For each frame, as the fixes measure it."""
+        self.chainage_m = warp.chainage_m()
         first_in_metre = np.unique(warp.progress_m // STATION_SPACING_M, return_index=True)[1]
         self.frames: Array = np.union1d(first_in_metre, [len(along) - 1])
         self._times_s, self._progress_m = ride.times_s[self.frames], warp.progress_m[self.frames]

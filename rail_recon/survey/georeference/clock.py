@@ -64,11 +64,11 @@ class Shifts:
         return self.convincing and self.sharp and self.rival is None
 
     @property
-    def allow_zero(self) -> bool:
-        """Whether nothing speaks against the two clocks being one."""
+    def doubt_of_zero_s(self) -> float | None:
+        """How far off it may be to take the two clocks as one; None if the motion speaks against that."""
         close = np.isfinite(self.evidence) & (self.variety**2 < EVEN_VARIETY**2 * self.gain)
-        allowed = self.plausible if self.found else self.plausible | close
-        return bool(allowed[np.abs(self.offsets_s) <= SAME_SHIFT_S].any())
+        allowed_s = self.offsets_s[self.plausible if self.found else self.plausible | close]
+        return float(np.sqrt(np.mean(allowed_s**2))) if np.any(np.abs(allowed_s) <= SAME_SHIFT_S) else None
 
     @property
     def plausible(self) -> Array:

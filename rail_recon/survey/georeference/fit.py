@@ -1,7 +1,7 @@
 """Fit a ride to a GNSS log, or say why it cannot be done."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from rail_recon.config import GeoreferenceSettings
 from rail_recon.errors import RailReconError
 from rail_recon.sources.gnss import Fixes
 from rail_recon.sources.gnss.times import EPOCH_RANGE_S, time_range
-from rail_recon.survey.georeference.clock import BEYOND_CHANCE, EVEN_VARIETY, Shifts, compare_shifts
+from rail_recon.survey.georeference.clock import BEYOND_CHANCE, EVEN_VARIETY, SAME_SHIFT_S, Shifts, compare_shifts
 from rail_recon.survey.georeference.motion import LONGEST_INTERVAL_S, STEP_S, Motion
 from rail_recon.survey.georeference.ride import Ride
 from rail_recon.survey.georeference.smoother import Smoothed, smooth
@@ -22,12 +22,14 @@ FEWEST_FIXES = 5
 FASTEST_FIXES_S = 0.099
 """Fixes closer in time than this repeat each other's errors, and are thinned."""
 LONGEST_LOG_S = 7 * 86_400
-WORST_STRAIN = 5.0
+WORST_STRAIN = 10.0
+WORST_STRETCH, MOST_STRETCHED = 0.1, 0.1
+"""The rails hold a run's scale steadier than this, for all but this share of it. A given clock doubles the first."""
 WORST_MISS_M = 10.0
 WORST_CLOCK_M = 10.0
 """The clock's uncertainty, as distance along the track, beyond which the motion is taken not to determine it."""
-SHARED_CLOCK_SIGMA_S = 0.1
-"""Two clocks that both carry the date usually agree better than an estimate less certain than this."""
+SAME_CLOCK_SIGMA_S, DATED_CLOCK_SIGMA_S = 0.1, 1.0
+"""How well the stamps of one clock agree, and those of two that both carry the date, where the motion cannot say."""
 LOOK_ALIKE_REJECTED, LOOK_ALIKE_MISS_M = 0.08, 1.0
 NO_MATCH = "no part of the GNSS log clearly speeds up, slows and turns as this ride does"
 OTHER_RIDE = "check that the log is of this ride"
@@ -42,7 +44,7 @@ class Fit:
     """Where the warp leads: a transverse Mercator projection, true to scale at the middle of the ride."""
     has_altitude: bool
     clock: Literal["given", "estimated", "shared"]
-    """Shared: the motion does not tell, but camera and log both carry the date and time, and are taken to agree."""
+    """Shared: the motion does not tell, but both clocks carry the date or start together, and are taken as one."""
     longest_bridge_m: float
     """The longest stretch without an accepted fix."""
 
@@ -60,21 +62,39 @@ def fit_ride(ride: Ride, fixes: Fixes, settings: GeoreferenceSettings, *, same_c
         return fitter.fit(settings.clock_offset_s, "given")
 
     shifts = compare_shifts(fitter.ours, fitter.theirs, ride.scale_range)
-    dated = same_clock or ride.times_s[0] > EPOCH_RANGE_S[0]
-    may_agree = dated and shifts.allow_zero
+    trust_s, doubt_s = _trust_s(ride, fixes, same_clock), shifts.doubt_of_zero_s
     if shifts.found:
         fit = fitter.estimate(float(shifts.offsets_s[shifts.best]))
         sigma_s, speed_mps = fit.smoothed.clock_sigma_s, fit.smoothed.warp.progress_m[-1] / np.ptp(ride.times_s)
-        if shifts.evidence[shifts.best] < BEYOND_CHANCE and not may_agree and not _seamless(fit.smoothed):
+        doubt_s = doubt_s if abs(fit.clock_offset_s) < 3 * sigma_s else None
+        expected = (trust_s or np.inf) < np.inf and abs(fit.clock_offset_s) < SAME_SHIFT_S
+        if shifts.evidence[shifts.best] < BEYOND_CHANCE and not expected and not _seamless(fit.smoothed):
             raise RailReconError(fitter.unplaced(NO_MATCH))
-        may_agree = may_agree and abs(fit.clock_offset_s) < 3 * sigma_s
-        if sigma_s * speed_mps <= WORST_CLOCK_M and not (may_agree and sigma_s > SHARED_CLOCK_SIGMA_S):
+        if sigma_s * speed_mps <= WORST_CLOCK_M and (doubt_s is None or sigma_s < (trust_s or np.inf)):
             return fit
-    if not may_agree:
+    if trust_s is None or doubt_s is None:
         raise RailReconError(fitter.unplaced(_why_not(shifts)))
     fit = fitter.fit(0.0, "shared")
-    log.warning("The ride's motion cannot check the camera's clock against the log's; taking them to agree.")
-    return fit
+    log.warning("The motion cannot check the camera's clock against the log's: taking them as one.")
+    return _doubted(fit, min(trust_s, max(doubt_s, STEP_S)))
+
+
+def _trust_s(ride: Ride, fixes: Fixes, same_clock: bool) -> float | None:
+    """How well the clocks agree, going by their stamps alone. None where nothing suggests that they do."""
+    if same_clock:
+        return SAME_CLOCK_SIGMA_S
+    if ride.times_s[0] > EPOCH_RANGE_S[0]:
+        return DATED_CLOCK_SIGMA_S
+    start_together = abs(fixes.times_s[0] - ride.times_s[0]) < FASTEST_FIXES_S  # As a camera's own telemetry does.
+    return np.inf if start_together else None
+
+
+def _doubted(fit: Fit, clock_sigma_s: float) -> Fit:
+    """With an assumed clock's uncertainty in that of every place."""
+    warp = fit.smoothed.warp
+    speeds_mps = np.gradient(warp.progress_m[warp.frames], warp.ride.times_s[warp.frames])
+    sigmas_m = np.hypot(fit.smoothed.position_sigmas_m, speeds_mps * clock_sigma_s)
+    return replace(fit, smoothed=replace(fit.smoothed, position_sigmas_m=sigmas_m, clock_sigma_s=clock_sigma_s))
 
 
 def _seamless(smoothed: Smoothed) -> bool:
@@ -127,7 +147,7 @@ class _Fitter:
         self.ranges = f"the camera runs {time_range(ride.times_s)} and the log {time_range(fixes.times_s)}"
 
     def unplaced(self, cause: str) -> str:
-        remedy = "give --clock-offset, the log's time minus the camera's"
+        remedy = "run `rail-recon georeference` with --clock-offset, the log's time minus the camera's"
         return f"{cause}; {OTHER_RIDE}, and if it is, {remedy} ({self.ranges})"
 
     def estimate(self, offset_s: float) -> Fit:
@@ -148,19 +168,22 @@ class _Fitter:
         if warp is None:
             raise RailReconError(f"the fixes do not move while the ride does {remedy}")
         smoothed = smooth(warp, times_s, points, self._lever_arm_m, clock == "estimated")
-        if fault := _fault(smoothed):
+        if fault := _fault(smoothed, WORST_STRETCH * (2 if clock == "given" else 1)):
             raise RailReconError(f"{fault} {remedy}")
         held_m = np.interp(seen_s[during][smoothed.accepted], ride.times_s, warp.progress_m)
         bridge_m = float(np.diff(np.r_[0, held_m, warp.progress_m[-1]]).max())
         return Fit(smoothed, ground, bool(np.isfinite(points[:, 2]).any()), clock, bridge_m)
 
 
-def _fault(smoothed: Smoothed) -> str | None:
+def _fault(smoothed: Smoothed, worst_stretch: float) -> str | None:
     """A flexible fit can be bent onto any log, so the bending itself is what gives a wrong one away."""
     ride, scale = smoothed.warp.ride, float(np.exp(np.median(smoothed.warp.log_scales)))
     if (miss_m := np.median(smoothed.misses_m)) > WORST_MISS_M:
         return f"half of the fixes lie more than {miss_m:.0f} m from the ride"
-    if smoothed.strain > WORST_STRAIN:
+    frames = smoothed.warp.frames
+    stretch = (smoothed.warp.log_scales - np.log(ride.refocus[frames]))[ride.scale_measured[frames]]
+    uneven = len(stretch) and np.mean(np.abs(stretch - np.median(stretch)) > worst_stretch) > MOST_STRETCHED
+    if uneven or smoothed.strain > WORST_STRAIN:
         return "the ride's curves and speeds are not those of the fixes"
     if max(scale, 1 / scale) > ride.scale_range:
         return f"the fixes travel {scale:.2f} times as far as the ride (is its gauge or camera height right?)"

@@ -58,7 +58,7 @@ class Outputs:
             "heights": "log" if fit.has_altitude else "relative",
             "clock": fit.clock,
             "clock_offset_s": fit.clock_offset_s,
-            "clock_sigma_s": smoothed.clock_sigma_s if fit.clock == "estimated" else None,
+            "clock_sigma_s": None if fit.clock == "given" else smoothed.clock_sigma_s,
             "fixes": len(smoothed.accepted),
             "rejected_fixes": int(np.sum(~smoothed.accepted)),
             "residual_rms_m": float(np.sqrt(np.mean(smoothed.misses_m[smoothed.accepted] ** 2))),

@@ -62,7 +62,7 @@ def _tell(figures: dict[str, Any]) -> None:
     if figures["heights"] == "relative":
         log.warning("The log has no altitude: heights count from the first frame, and long gradients are lost.")
     if figures["worst_position_sigma_m"] > NOTEWORTHY_SIGMA_M:
-        remedy = " A known --clock-offset would narrow that." if (figures["clock_sigma_s"] or 0) > 0.1 else ""
+        remedy = " A known --clock-offset would narrow that." if (figures["clock_sigma_s"] or 0) >= 0.1 else ""
         log.warning(
             "Places are uncertain by up to %.0f m; the longest stretch without a good fix is %.0f m.%s",
             *(figures["worst_position_sigma_m"], figures["longest_bridge_m"], remedy),

@@ -58,6 +58,11 @@ class Ride:
         doubt = SCALE_DOUBT * (1 if self.scale_measured.mean() > 0.5 else 2) + 4 * self.focal_sigma.max()
         return float(np.exp(doubt)) if self.metric.all() else np.inf
 
+    @property
+    def refocus(self) -> Array:
+        """The factor on each frame's step, and the divisor of its turn, had it been made with the last focal length."""
+        return np.asarray(self.focal[-1] / self.focal)
+
     @cached_property
     def world_from_vehicle(self) -> Array:
         """Rotations (N, 3, 3)."""
@@ -75,10 +80,10 @@ class Ride:
         forward, left = self.world_from_vehicle[..., 0], self.world_from_vehicle[..., 1]
         sine = np.sum(forward[1:] * left[:-1] - left[1:] * forward[:-1], axis=1)
         cosine = np.sum(forward[1:] * forward[:-1] + left[1:] * left[:-1], axis=1)
-        return np.asarray(np.r_[0, np.cumsum(np.arctan2(sine, cosine))])
+        return np.asarray(np.r_[0, np.cumsum(np.arctan2(sine, cosine) / self.refocus[1:])])
 
     @cached_property
     def plan(self) -> Array:
         """The route laid flat, as complex numbers."""
-        steps = np.diff(self.chainage_m) * np.exp(0.5j * (self.heading[1:] + self.heading[:-1]))
+        steps = np.diff(self.chainage_m) * self.refocus[1:] * np.exp(0.5j * (self.heading[1:] + self.heading[:-1]))
         return np.asarray(np.r_[0, np.cumsum(steps)])

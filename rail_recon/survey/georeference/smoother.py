@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from rail_recon.arrays import Array
 from rail_recon.survey.georeference import terms
 from rail_recon.survey.georeference.terms import Term
-from rail_recon.survey.georeference.warp import CLOCK, EXCESS, POSITION, UNKNOWNS, Warp
+from rail_recon.survey.georeference.warp import CLOCK, EXCESS, HEADING, POSITION, UNKNOWNS, Warp
 
 MAX_STEPS = 30
 SETTLED_M = 0.003
@@ -26,9 +26,10 @@ LOOSEST = np.array([1e3, 1e3, 1e3, 1, 1, 1, 1, 1, 5])
 """A step's limit for each unknown where nothing else holds it, summed over the knots."""
 ROUGHNESS_STEPS = range(4, 9)
 """The steps at which the sizes of the odometry's errors are learnt from the fixes."""
-ROUGHNESS_RANGE = (0.2, 6.0)
+ROUGHNESS_RANGE = (0.2, 10.0)
 USUAL_WORTH = 3.0
 """How many observations the sizes assumed so far count for."""
+SWAY_CLOCK_S = 0.05
 DRAWS = 100
 
 
@@ -40,7 +41,7 @@ class Smoothed:
     misses_m: Array
     """(M,) from each fix to the antenna, in plan."""
     strain: float
-    """How far the run had to be bent, as a multiple of what its errors usually ask for."""
+    """How far the run had to be bent in plan, as a multiple of its usual error in heading."""
     position_sigmas_m: Array
     """(K,) in plan, the clock's part included."""
     clock_sigma_s: float
@@ -68,10 +69,13 @@ def smooth(
         warp = warp.stepped(step)
         if count in ROUGHNESS_STEPS:
             roughness = (roughness * _misfit(terms.odometry(warp), bend_weights, factor)).clip(*ROUGHNESS_RANGE)
-        elif count > ROUGHNESS_STEPS[-1] and np.sqrt(np.mean(step[:, POSITION] ** 2)) < SETTLED_M:
+        elif count == ROUGHNESS_STEPS.stop:
+            if np.sqrt(np.mean(_draws(factor, 20)[:, CLOCK] ** 2)) < SWAY_CLOCK_S:
+                antenna.follow_sway(warp.ride)
+        elif count > ROUGHNESS_STEPS.stop and np.sqrt(np.mean(step[:, POSITION] ** 2)) < SETTLED_M:
             break
 
-    strain = float(np.sqrt(np.mean((bends.residuals / usual_sigmas)[:, :EXCESS] ** 2)))
+    strain = float(np.percentile(np.abs(bends.residuals / usual_sigmas)[:, HEADING], 90)) / 1.64  # Blind to a glitch.
     sigmas = np.sqrt(np.mean(_draws(factor, DRAWS) ** 2, axis=2))
     misses_m = np.hypot(*misses.residuals[:, :2].T)
     clock_sigma_s = float(np.median(sigmas[:, CLOCK])) if fit_clock else 0.0

@@ -42,5 +42,6 @@ def first_warp(ride: Ride, motion: Motion, log: Motion, times_s: Array, fixes: A
     marks = np.linspace(0, progress_m[-1], max(3, round(progress_m[-1] / KNOT_SPACING_M)))
     frames = np.unique(np.searchsorted(progress_m, marks))
     level = Rotation.from_rotvec(np.outer((ride.heading + turns)[frames], (0, 0, 1))).as_matrix()
+    log_scales += np.log(ride.refocus)
     zeros = np.zeros(len(frames))
     return Warp(ride, progress_m, frames, positions[frames], level, log_scales[frames], zeros, zeros + offset_s)

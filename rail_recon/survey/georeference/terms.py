@@ -1,5 +1,6 @@
 """The terms of the fit. Each ties two neighbouring knots, so the normal equations are banded."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.signal import savgol_filter
 from scipy.spatial.transform import Rotation
 
 from rail_recon.arrays import Array
+from rail_recon.survey.georeference.ride import Ride
 from rail_recon.survey.georeference.warp import CLOCK, EXCESS, POSITION, SCALE, TURN, UNKNOWNS, Warp, rotated
 
 # The odometry's errors are random walks: these are their sizes after one metre, or for the clock one second.
@@ -29,8 +31,9 @@ STRAIGHT_ROLL = 0.01
 CANT_ROLL_M = 300.0
 GRADIENT = 0.2
 """At one knot, and loose since a gradient lasts for a hundred of them. It counts only where altitude is missing."""
-VELOCITY_SPAN_S = 2.0
-"""Velocity is smoothed over this, so that the odometry's jitter does not pass for knowledge of the clock."""
+CRAWL_MPS = 1.0
+SPEED_SPAN_S, COURSE_SPAN_S, SWAY_SPAN_S = 5.0, 2.0, 0.2
+"""The times over which velocity is smoothed. Jitter left in it would pass for knowledge of the clock."""
 
 
 @dataclass(frozen=True)
@@ -113,27 +116,40 @@ class Antenna:
 
     def __init__(self, warp: Warp, lever_arm_m: tuple[float, float, float]) -> None:
         ride = warp.ride
-        even_s, step_s = np.linspace(ride.times_s[0], ride.times_s[-1], max(len(ride.times_s), 20), retstep=True)
-        window = max(3, 2 * round(VELOCITY_SPAN_S / step_s / 2) + 1)
-        positions = make_interp_spline(ride.times_s, ride.positions, k=1)(even_s)
-        self._velocity = make_interp_spline(even_s, savgol_filter(positions, window, 2, 1, step_s, axis=0), k=1)
-        columns = np.c_[ride.positions, ride.world_from_vehicle @ lever_arm_m, warp.progress_m]
-        self._at = make_interp_spline(ride.times_s, columns, k=1)
+        columns = np.c_[ride.positions, ride.world_from_vehicle @ lever_arm_m, ride.world_from_vehicle[..., 0]]
+        self._at = make_interp_spline(ride.times_s, np.c_[columns, warp.progress_m], k=1)
+        self._velocity = _rate(ride.times_s, ride.positions, COURSE_SPAN_S)
+
+    def follow_sway(self, ride: Ride) -> None:
+        """The body's sway sharpens the clock. It repeats, so the clock must be known to a fraction of a swing."""
+        self._velocity = _rate(ride.times_s, ride.positions, SWAY_SPAN_S)
 
     def misses(self, warp: Warp, times_s: Array, fixes: Array) -> Term:
         seen_s = times_s - np.interp(times_s, warp.ride.times_s[warp.frames] + warp.offsets_s, warp.offsets_s)
-        position, arm_m, progress_m = np.split(self._at(seen_s), [3, 6], axis=1)
+        position, arm_m, forward, progress_m = np.split(self._at(seen_s), [3, 6, 9], axis=1)
         knots, shares = warp.between(progress_m[:, 0])
         reaches_m, axes = warp.reaches(knots, position), warp.ground_from_vehicle[knots]
         antennas_m = reaches_m + warp.in_knot_axes(knots, arm_m[:, None])
-        velocity = warp.in_knot_axes(knots, self._velocity(seen_s)[:, None]) * np.exp(warp.log_scales[knots, None])
+        # The course is the run's own, and the speed the fitted one.
+        velocity = self._velocity(seen_s) * np.exp(warp.log_scales[knots[:, :1]])
+        along_mps = np.sum(velocity * forward, axis=1, keepdims=True)
+        course = np.divide(velocity, along_mps, out=forward.copy(), where=np.abs(along_mps) > CRAWL_MPS)
+        velocity = course * _rate(warp.ride.times_s, warp.chainage_m(), SPEED_SPAN_S)(seen_s)[:, None]
         jacobian = np.zeros((len(fixes), 2, 3, UNKNOWNS))
         jacobian[..., POSITION] = np.eye(3)
         jacobian[..., TURN] = -axes @ _cross_matrices(antennas_m)
         jacobian[..., SCALE] = rotated(axes, reaches_m)
-        jacobian[..., CLOCK] = -rotated(axes, velocity)
+        jacobian[..., CLOCK] = -rotated(axes, warp.in_knot_axes(knots, velocity[:, None]))
         jacobian *= shares[..., None, None]
         return Term(knots[:, 0], warp.blend(knots, shares, antennas_m) - fixes, jacobian.swapaxes(1, 2))
+
+
+def _rate(times_s: Array, values: Array, span_s: float) -> Callable[[Array], Array]:
+    """The change in a second, smoothed, as a function of time."""
+    even_s, step_s = np.linspace(times_s[0], times_s[-1], 2 * (len(times_s) // 2) + 21, retstep=True)
+    window = int(np.clip(2 * round(span_s / step_s / 2) + 1, 3, len(even_s)))
+    rates = savgol_filter(make_interp_spline(times_s, values, k=1)(even_s), window, 2, 1, step_s, axis=0)
+    return make_interp_spline(even_s, rates, k=1)
 
 
 def _cross_matrices(vectors: Array) -> Array:

@@ -12,6 +12,7 @@ from rail_recon.survey.georeference.ride import Ride
 POSITION, TURN, SCALE, EXCESS, CLOCK = slice(0, 3), slice(3, 6), 6, 7, 8
 UNKNOWNS = 9
 """At each knot, in the order above."""
+HEADING = TURN.stop - 1
 
 
 def rotated(rotations: Array, vectors: Array) -> Array:
@@ -68,6 +69,16 @@ class Warp:
 
     def per_frame(self, at_knots: Array) -> Array:
         return np.asarray(np.interp(self.progress_m, self.progress_m[self.frames], at_knots))
+
+    def chainage_m(self) -> Array:
+        """For each frame, as the fit measures it."""
+        scaled_m = np.diff(self.ride.chainage_m) * np.exp(self.per_frame(self.log_scales))[1:]
+        chainage_m = np.r_[0, np.cumsum(scaled_m)]
+        steps, their_steps = np.diff(self.positions, axis=0), np.diff(self.ride.positions[self.frames], axis=0)
+        scales = np.exp((self.log_scales[1:] + self.log_scales[:-1]) / 2)
+        ahead_m = np.sum(steps * self.ground_from_vehicle[:-1, :, 0], axis=1)
+        slips_m = ahead_m - scales * np.sum(their_steps * self.ride.world_from_vehicle[self.frames[:-1], :, 0], axis=1)
+        return np.asarray(chainage_m + self.per_frame(np.r_[0, np.cumsum(slips_m)]))
 
     def ground_from_camera(self) -> Array:
         """Poses (N, 4, 4) for all frames."""

@@ -7,6 +7,7 @@ from pyproj import Transformer
 
 from rail_recon.config import GeoreferenceSettings
 from rail_recon.errors import RailReconError
+from rail_recon.geometry.poses import pose, rotation_matrix
 from rail_recon.records import Tracking
 from rail_recon.survey.georeference.fit import fit_ride
 from rail_recon.survey.georeference.ride import Ride
@@ -69,6 +70,18 @@ def test_the_fixes_settle_a_wrong_or_missing_scale(flaw, scale):
     assert errors_m(fit, LINE).max() < 1.5
 
 
+def test_a_focal_length_that_is_learnt_on_the_way():
+    placements, later = drifted(LINE, along=1.25), drifted(LINE)
+    onto = placements[600].world_from_camera @ np.linalg.inv(later[600].world_from_camera)
+    camera = replace(later[0].camera, fx=later[0].camera.fx / 1.25)
+    ahead_m = placements[600].chainage_m - later[600].chainage_m
+    placements[601:] = [
+        replace(at, camera=camera, world_from_camera=onto @ at.world_from_camera, chainage_m=at.chainage_m + ahead_m)
+        for at in later[601:]
+    ]
+    assert errors_m(fitted(placements, logged(LINE, offset_s=1.7)), LINE).max() < 2
+
+
 def test_a_stretch_of_blind_coasting_is_pulled_back():
     placements = drifted(LINE)
     forward = placements[600].world_from_track[:3, 0]
@@ -79,6 +92,14 @@ def test_a_stretch_of_blind_coasting_is_pulled_back():
         tracking = Tracking.COASTING if index <= 640 else at.tracking
         placements[index] = replace(at, world_from_camera=moved, chainage_m=at.chainage_m - lost_m, tracking=tracking)
     assert errors_m(fitted(placements, logged(LINE, offset_s=1.7)), LINE).max() < 1.5
+
+
+def test_one_false_turn_is_undone():
+    placements = drifted(LINE)
+    at = placements[600].world_from_track
+    jolt = at @ pose(rotation_matrix((0, 0, 0.05)), np.zeros(3)) @ np.linalg.inv(at)
+    placements[600:] = [replace(each, world_from_camera=jolt @ each.world_from_camera) for each in placements[600:]]
+    assert errors_m(fitted(placements, logged(LINE), clock_offset_s=0), LINE).max() < 1
 
 
 def test_the_lever_arm_is_taken_off():
@@ -124,15 +145,32 @@ def test_even_motion_is_refused_with_the_remedy(curvature):
 def test_even_motion_on_two_dated_clocks_takes_them_as_one_and_says_so(seed, caplog):
     fit = fitted(drifted(STRAIGHT, seed=seed, start_s=UTC_S), logged(STRAIGHT, seed=seed, offset_s=UTC_S))
     assert (fit.clock, fit.clock_offset_s) == ("shared", 0)
-    assert "taking them to agree" in caplog.text
+    assert "taking them as one" in caplog.text
+
+
+def test_even_motion_on_clocks_that_start_together_states_a_wide_uncertainty():
+    fit = fitted(drifted(STRAIGHT), logged(STRAIGHT))
+    assert fit.clock == "shared"
+    assert fit.smoothed.position_sigmas_m.min() > 50
+
+
+def test_another_day_s_log_of_the_same_line_is_refused():
+    today, other = (
+        true_ride(
+            150, speed=lambda t, lag=lag: 20 + 8 * np.sin((t + lag) / 12), curvature=lambda s: np.sin(s / 200) / 500
+        )
+        for lag in (0, 9)
+    )
+    with pytest.raises(RailReconError, match="check that the log is of this ride"):
+        fitted(drifted(today), logged(other, offset_s=UTC_S))
 
 
 def test_a_log_with_the_same_ride_twice_names_both_offsets():
-    once, again = logged(LINE), logged(LINE, offset_s=500, seed=1)
+    once, again = logged(LINE, offset_s=100), logged(LINE, offset_s=500, seed=1)
     both = type(once)(
         *(np.r_[first, second] for first, second in zip(vars(once).values(), vars(again).values(), strict=True))
     )
-    with pytest.raises(RailReconError, match=r"about equally at clock offsets of -?0\.\d and (499|500)\.\d s"):
+    with pytest.raises(RailReconError, match=r"about equally at clock offsets of (99|100)\.\d and (499|500)\.\d s"):
         fitted(drifted(LINE), both)
 
 
