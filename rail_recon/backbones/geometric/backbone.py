@@ -91,7 +91,7 @@ class GeometricBackbone:
         if np.linalg.norm(travel) > VIEW_STEP:
             motion.steer(travel, 0.2)
             tracker.window.size = self._window_size
-            tracker.absorb(self._slot, sightings, self._focal.intrinsics, motion.axes, self._ground, steps=2)
+            tracker.absorb(self._slot, sightings, self._focal.intrinsics, motion.axes, self._ground, steps=1)
             self._focal.refine(tracker, self._ground)
             # Lean gently against scale drift, which over a day would leave the range of floating point.
             tracker.window.rescale((GROUND_UNITS / self._ground) ** UNIT_PULL, about=view[:3, 3])

@@ -14,18 +14,21 @@ MIN_STRENGTH = 2e-5
 BORDER = RADIUS + 3
 
 
-def new_corners(pictures: Pictures, slot: int, taken: Array, mask: Array | None) -> Array:
-    """(N, 2) pixels, away from the pixels `taken`. They are chosen at half size, where blur and noise matter less."""
+def new_corners(pictures: Pictures, slot: int, taken: Array, mask: Array | None, parity: int | None) -> Array:
+    """(N, 2) pixels, away from the pixels `taken`; with a `parity`, only on that colour of a chequerboard of cells.
+
+    They are chosen at half size, where blur and noise matter less.
+    """
     grey = level_view(pictures, slot, 1)
     strength = cv2.cornerMinEigenVal(grey, 3)
     if mask is not None:
         strength[cv2.erode(np.ascontiguousarray(mask[::2, ::2]), np.ones((2 * BORDER + 1,) * 2, np.uint8)) == 0] = 0
     cell = max(round(math.sqrt(grey.size / CELLS)), RADIUS + 1)
-    return 2 * _strongest(strength, taken / 2, cell)
+    return 2 * _strongest(strength, taken / 2, cell, -1 if parity is None else parity)
 
 
 @compiled
-def _strongest(strength: Array, taken: Array, cell: int) -> Array:
+def _strongest(strength: Array, taken: Array, cell: int, skipped_parity: int) -> Array:
     height, width = strength.shape
     rows, columns = height // cell + 1, width // cell + 1
     occupied = np.zeros((rows, columns), np.bool_)
@@ -36,7 +39,7 @@ def _strongest(strength: Array, taken: Array, cell: int) -> Array:
     corners, count = np.empty((rows * columns, 2)), 0
     for row in range(rows):
         for column in range(columns):
-            if occupied[row, column]:
+            if occupied[row, column] or (row + column) % 2 == skipped_parity:
                 continue
             best = MIN_STRENGTH
             for y in range(max(row * cell + 1, BORDER), min((row + 1) * cell - 1, height - BORDER)):

@@ -12,9 +12,12 @@ from rail_recon.backbones.geometric.landmarks import CANDIDATE, FREE, LIVE, RETI
 from rail_recon.backbones.geometric.patches import LEVELS, RING, Pictures
 from rail_recon.backbones.geometric.window import Window
 
-SCOUTS = 80
+SCOUTS = 60
 """Landmarks that are searched for widely. The pose that they give lets all the others be found at once."""
-STEP_FACTORS = np.r_[0, 1.1 ** np.arange(-10, 13)]
+SURE_SHARE = 0.8
+STEP_FACTORS = np.r_[-1, 0, 1.1 ** np.arange(-10, 13)]
+PLENTY = 200
+"""With this many landmarks, only every other gap is filled at each view: most gaps are sky or leaves."""
 MIN_INLIERS = 12
 OUTLIER = 3.0
 """In multiples of the tolerance."""
@@ -64,10 +67,11 @@ class Tracker:
         """Correct the predicted pose of the picture in `slot`; None where the landmarks are not to be found."""
         live = self.live
         scouts = live[:: max(len(live) // SCOUTS, 1)]
-        self._locate(scouts, slot, camera, axes, LEVELS - 1, (30, 10, 3, 1.5))
-        if self._correct_travel(scouts, slot, camera, axes):
+        found = self._locate(scouts, slot, camera, axes, LEVELS - 1, (30, 8, 2))
+        in_doubt = found is None or len(found.ids) < SURE_SHARE * len(scouts)
+        if in_doubt and self._correct_travel(scouts, slot, camera, axes):
             self._locate(scouts, slot, camera, axes, 1, (10, 3, 1.5))
-        return self._locate(live, slot, camera, axes, 1, (3, 1, 1))
+        return self._locate(live, slot, camera, axes, 0, (2, 1))
 
     def _correct_travel(self, ids: Array, slot: int, camera: Intrinsics, axes: Array) -> bool:
         """Recordings drop and repeat frames without a trace in their stamps, and rails confirm any step.
@@ -135,7 +139,8 @@ class Tracker:
     def add_candidates(self, slot: int, camera: Intrinsics, mask: Array | None) -> None:
         """Fill the gaps between the landmarks of the newest view, whose picture is in `slot`."""
         landmarks, view = self._landmarks, self.window.views[0]
-        pixels = new_corners(self.pictures, slot, landmarks.sightings[self.live, view, :2], mask)
+        taken = landmarks.sightings[self.live, view, :2]
+        pixels = new_corners(self.pictures, slot, taken, mask, slot % 2 if len(taken) > PLENTY else None)
         ids = np.flatnonzero(landmarks.state == FREE)[: len(pixels)]
         pixels = pixels[: len(ids)]
         landmarks.state[ids], landmarks.anchor[ids] = CANDIDATE, self.window.poses[view]
