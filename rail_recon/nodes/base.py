@@ -173,7 +173,7 @@ def _spin_while_working(stage: BaseNode) -> None:
             stage.work()
     finally:
         spinning = False
-        executor.wake()
+        executor.create_task(lambda: None)  # spin_once returns only after some work.
         thread.join()
     if failures:
         raise failures[0]
