@@ -18,9 +18,11 @@ def pictures(video: Path) -> Iterable[np.ndarray]:
         yield from (frame.to_ndarray(format="bgr24") for frame in container.decode(video=0))
 
 
-def write_video(path: Path, frames: Iterable[tuple[float, np.ndarray]], rate: float) -> None:
+def write_video(
+    path: Path, frames: Iterable[tuple[float, np.ndarray]], rate: float, crf=16, preset="ultrafast"
+) -> None:
     with av.open(path, "w") as container:
-        stream = container.add_stream("libx264", round(rate), options={"crf": "16", "preset": "ultrafast"})
+        stream = container.add_stream("libx264", round(rate), options={"crf": str(crf), "preset": preset})
         stream.codec_context.time_base = stream.time_base = Fraction(1, 12000)
         for number, (time_s, picture) in enumerate(frames):
             if not number:
