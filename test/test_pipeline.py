@@ -1,8 +1,10 @@
 """The whole chain on the demo clip, through the command line and the Python API."""
 
 import csv
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -111,3 +113,13 @@ def test_items_made_ahead_keep_their_order_and_their_error():
     assert [next(stream) for _ in range(3)] == [0, None, 2]
     with pytest.raises(ValueError, match="late"):
         next(stream)
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for example in re.findall(
+        r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python-api.md").read_text(), re.S
+    ):
+        exec(example, {})
+    whole, _, by_stages = (line.split() for line in capsys.readouterr().out.splitlines())
+    assert float(whole[1]) == pytest.approx(float(by_stages[0]), abs=0.05)

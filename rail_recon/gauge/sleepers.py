@@ -35,7 +35,7 @@ class Sleepers:
         ahead = np.linspace(plan.ahead[0], plan.ahead[-1], SAMPLES_ALONG)
         left = np.interp(ahead, plan.ahead, plan.centre)[:, None] + np.linspace(-0.3, 0.3, 24) * plan.spacing
         ground = np.stack(np.broadcast_arrays(ahead[:, None], left, -1.0), axis=-1)
-        strip = cv2.remap(frame.image, camera.project(ground @ axes).astype(np.float32), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        strip = cv2.remap(frame.image, camera.project(ground @ axes).astype(np.float32), None, cv2.INTER_LINEAR)
         ripple = np.gradient(strip.mean(axis=(1, 2))) * np.hanning(SAMPLES_ALONG)
         sleepers = np.outer(ZOOMS * camera.width / camera.fx, ahead * over_bed_m / SPACING_M)
         amplitude = np.abs(np.exp(2j * np.pi * sleepers) @ ripple) ** 2 / (SAMPLES_ALONG * (ripple @ ripple) + 1e-9)

@@ -12,7 +12,7 @@ from rail_recon.backbones.geometric.first_motion import first_motion, sees_ahead
 from rail_recon.backbones.geometric.focal import FocalLength
 from rail_recon.backbones.geometric.motion_model import MotionModel
 from rail_recon.backbones.geometric.patches import RING, empty_pictures, load_picture
-from rail_recon.backbones.geometric.tracker import MIN_INLIERS, NO_SIGHTINGS, Tracker
+from rail_recon.backbones.geometric.tracker import MIN_INLIERS, NO_SIGHTINGS, Sightings, Tracker
 from rail_recon.config import ContextSettings
 from rail_recon.geometry.camera import Camera
 from rail_recon.geometry.poses import inverse
@@ -90,13 +90,10 @@ class GeometricBackbone:
         travel = tracker.travel_to(view)
         if np.linalg.norm(travel) > VIEW_STEP:
             motion.steer(travel, 0.2)
-            tracker.window.size = self._window_size
-            tracker.absorb(self._slot, sightings, self._focal.intrinsics, motion.axes, self._ground, steps=1)
-            self._focal.refine(tracker, self._ground)
-            # Lean gently against scale drift, which over a day would leave the range of floating point.
-            tracker.window.rescale((GROUND_UNITS / self._ground) ** UNIT_PULL, about=view[:3, 3])
-            points = tracker.points(tracker.live, view)
-            self._ground += 0.05 * ((height_over_ground(points, motion.axes) or self._ground) - self._ground)
+            points = self._add_view(tracker, sightings)
+            if not np.isfinite(view).all():
+                self._tracker = None
+                return None
             self._close_view(tracker, frame)
         elif motion.is_frozen(frame.time_s, view):
             return None if is_late else Solution(frame, view.copy(), NO_POINTS, Tracking.TRACKING)
@@ -105,6 +102,18 @@ class GeometricBackbone:
         self._waiting = None
         motion.update(frame.time_s, view.copy())
         return Solution(frame, view.copy(), points, Tracking.STANDING if motion.stands else Tracking.TRACKING)
+
+    def _add_view(self, tracker: Tracker, sightings: Sightings) -> Array:
+        """Adjust the window with this picture in it, and give the points that it sees."""
+        view, axes = self._pictures.poses[self._slot], self._motion.axes
+        tracker.window.size = self._window_size
+        tracker.absorb(self._slot, sightings, self._focal.intrinsics, axes, self._ground, steps=1)
+        self._focal.refine(tracker, self._ground)
+        # Lean gently against scale drift, which over a day would leave the range of floating point.
+        tracker.window.rescale((GROUND_UNITS / self._ground) ** UNIT_PULL, about=view[:3, 3])
+        points = tracker.points(tracker.live, view)
+        self._ground += 0.05 * ((height_over_ground(points, axes) or self._ground) - self._ground)
+        return points
 
     def _close_view(self, tracker: Tracker, frame: Frame) -> None:
         tracker.add_candidates(self._slot, self._focal.intrinsics, frame.mask)

@@ -14,7 +14,8 @@ STILL = 0.0005
 
 def sees_ahead(rays: Array, forward: Array) -> bool:
     """Whether matched rays (N, 3) show the way ahead, and not just the lit parts of a cab in the dark."""
-    return len(rays) >= MIN_MATCHES and np.count_nonzero(np.abs(rays - forward / forward[2]).max(1) < 0.25) >= 10
+    central = int(np.count_nonzero(np.abs(rays - forward / forward[2]).max(1) < 0.25))
+    return len(rays) >= MIN_MATCHES and central >= MIN_MATCHES // 2
 
 
 def first_motion(before: Array, after: Array, forward: Array) -> Array | None:

@@ -118,8 +118,8 @@ def compare(stack: Array, level: Array, x: float, y: float, patch: Array) -> tup
             likeness += value * patch[0, row, column]
             pull_x += value * patch[1, row, column]
             pull_y += value * patch[2, row, column]
-    gain = 1 / math.sqrt(max(squares - total * total / SIDE**2, 1.0))
-    return likeness * gain, pull_x * gain, pull_y * gain
+    gain = 1 / math.sqrt(max(float(squares - total * total / SIDE**2), 1.0))
+    return float(likeness * gain), float(pull_x * gain), float(pull_y * gain)
 
 
 @compiled
@@ -135,14 +135,14 @@ def align(stack: Array, level: Array, x: float, y: float, patch: Array, match: A
             xx, xy, yy = xx + along_x * along_x, xy + along_x * along_y, yy + along_y * along_y
             own_x, own_y = own_x + value * along_x, own_y + value * along_y
     # What a shift has in common with a change of contrast says nothing about position.
-    hxx, hxy, hyy = xx - own_x * own_x + 1e-3, float(xy - own_x * own_y), yy - own_y * own_y + 1e-3
+    hxx, hxy, hyy = float(xx - own_x**2) + 1e-3, float(xy - own_x * own_y), float(yy - own_y**2) + 1e-3
     determinant = hxx * hyy - hxy * hxy
     likeness = -1.0
     for _ in range(8):
         likeness, pull_x, pull_y = compare(stack, level, x, y, patch)
         if likeness <= 0:
             return -1.0
-        pull_x, pull_y = pull_x - likeness * own_x, pull_y - likeness * own_y
+        pull_x, pull_y = pull_x - likeness * float(own_x), pull_y - likeness * float(own_y)
         step_x, step_y = (hyy * pull_x - hxy * pull_y) / determinant, (hxx * pull_y - hxy * pull_x) / determinant
         x, y = x - step_x, y - step_y
         if step_x * step_x + step_y * step_y < 0.03**2:

@@ -58,7 +58,7 @@ class Window:
         """The landmarks that any of `views` saw, and at least one other view."""
         seen = self.landmarks.seen
         ids = np.flatnonzero(seen[:, views].any(1))
-        return ids[np.count_nonzero(seen[ids], axis=1) > 1]
+        return np.compress(np.count_nonzero(seen[ids], axis=1) > 1, ids)
 
     def adjust(self, camera: Intrinsics, tolerance: float, steps: int) -> None:
         views = self.views[: RECENT_VIEWS + self.size]
