@@ -23,6 +23,7 @@ PITCH = CURVATURE + len(CURVE_KNOTS)
 SPREAD = PITCH + 1
 TERMS = SPREAD + 1 + len(WIDTH_KNOTS)
 
+REWEIGHINGS = 2
 MIN_HORIZON_ROWS = 20.0
 """A horizon closer than this to the bottom edge leaves no track to see."""
 
@@ -94,7 +95,7 @@ def shape_sigmas(bend: float) -> Array:
     sigmas = np.empty(TERMS)
     sigmas[HEADING], sigmas[OFFSET], sigmas[PITCH], sigmas[SPREAD] = 50.0, 5.0, 1.0, 5.0
     for k in range(len(CURVE_KNOTS)):
-        sigmas[CURVATURE + k] = (0.06 + 0.5 * bend) / CURVE_KNOTS[k]
+        sigmas[CURVATURE + k] = 0.05 / np.sqrt(CURVE_KNOTS[k]) + 0.5 * bend / CURVE_KNOTS[k]
     sigmas[CURVATURE] = 0.12
     for k in range(len(WIDTH_KNOTS)):
         sigmas[SPREAD + 1 + k] = 0.002 + bend * bend * WIDTH_KNOTS[k]
@@ -154,7 +155,13 @@ def fit_course(rows: Array, columns: Array, sigmas_px: Array, guess: Course) -> 
     if depth_rows < MIN_HORIZON_ROWS or guess.width_px <= 0:
         return None
     nearness = (rows - horizon_row) / depth_rows
-    course = Course(horizon_row, guess.bottom_row, *_solve(nearness, columns, sigmas_px, guess.width_px, guess.bend))
+    terms, covariance, bend, misfit = _solve(nearness, columns, sigmas_px, guess.width_px, guess.bend)
+    for _ in range(REWEIGHINGS):
+        # Cauchy's weights: a caption or a crossing rail that spoils one sighting must not bend the course.
+        residuals = np.abs(basis(nearness) @ terms - columns) / sigmas_px
+        robust_px = sigmas_px * np.hypot(0.6, 2 * residuals)
+        terms = _solve(nearness, columns, robust_px, guess.width_px, guess.bend)[0]
+    course = Course(horizon_row, guess.bottom_row, terms, covariance, bend, misfit)
     return course if course.terms[SPREAD] > 0 and course.width_px > 0 else None
 
 

@@ -57,11 +57,10 @@ def _grow(picture: Picture, seed: Seed) -> Trace | None:
 
 def _settle(picture: Picture, trace: Trace | None) -> Trace | None:
     """Each round reaches farther, from the better horizon that the last one gave."""
-    for needed in (1.0, 2.0, 3.0):
+    for needed in (2.0, 3.0, 4.0):
         if trace is None or trace.score < needed:
             return None
-        start = (trace.first + min(trace.last, trace.first + 8)) // 2
-        trace = follow(picture, trace.course.loosened(0.1), trace.polarity, start)
+        trace = follow(picture, trace.course.loosened(0.1), trace.polarity, trace.firm_band)
     return trace
 
 

@@ -20,8 +20,8 @@ POINTS = 48
 MIN_BANDS = 3
 BRIDGED_BANDS = 3
 """Rails first seen within this many bands of the bottom edge are carried down to it."""
-LENIENCE = 0.3
-"""Added to each band's evidence in deciding how far the rails run: to carry on takes less proof than to begin."""
+CONTINUITY = 0.3
+"""The evidence of merely finding both rails where the bands before them said."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Picture:
 
     @classmethod
     def of(cls, image: Array, mask: Array | None = None) -> "Picture":
-        usable = np.zeros((0, 0), np.uint8) if mask is None else np.require(mask, np.uint8, "CW")
+        usable = np.zeros((0, 0), np.uint8) if mask is None else np.require(mask, np.uint8, ["C", "W"])
         return cls(cv2.extractChannel(image, 0), usable)
 
 
@@ -47,9 +47,14 @@ class Trace:
     last: int
     """The rails are seen from band `first` up to, and not including, band `last`."""
     score: float
-    """The evidence of all bands together: up to 42."""
+    """The evidence of all bands together: up to 50."""
     breadth: float
     """The strips' share of the pair's width."""
+
+    @property
+    def firm_band(self) -> int:
+        """A near band that lies well within the run: the place to start again from."""
+        return min(self.first + 4, (self.first + self.last) // 2)
 
     @property
     def rows(self) -> Array:
@@ -73,15 +78,19 @@ def follow(picture: Picture, course: Course, polarity: int, start: int = 0, stop
     # The weaker rail counts most: one line alone is no track.
     evidence = np.sort(sightings[EVIDENCE]) @ (0.75, 0.25)
     seen = np.isfinite(sightings[SIGMA]).all(axis=1)
-    first, last, _ = _best_run(evidence + LENIENCE * seen)
+    first, last, score = _best_run(evidence + CONTINUITY * seen)
+    # A lone sighting beyond a gap, with nothing after it to bear it out, is often something else.
+    while last - first > MIN_BANDS and not seen[last - 3 : last].all():
+        last -= 1
     run = slice(first, last)
-    if seen[run].sum() < MIN_BANDS:
+    breadths = sightings[BREADTH, run][sightings[BREADTH, run] > 0]
+    if len(breadths) < 2 * MIN_BANDS:
         return None
     fitted = fit_course(rows[1::2][run], sightings[COLUMN, run], sightings[SIGMA, run], course)
     if fitted is None:
         return None
-    nearest = np.sort(sightings[BREADTH, run][seen[run]][:8], axis=None)
-    return Trace(fitted, polarity, first, last, _best_run(evidence[run])[2], float(nearest[len(nearest) // 2]))
+    nearest = np.sort(breadths[:16])
+    return Trace(fitted, polarity, first, last, score, float(nearest[len(nearest) // 2]))
 
 
 def _best_run(values: Array) -> tuple[int, int, float]:

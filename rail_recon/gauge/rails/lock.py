@@ -9,56 +9,52 @@ from dataclasses import replace
 import numpy as np
 
 from rail_recon.gauge.rails.course import CURVATURE, PITCH, SPREAD, Course
-from rail_recon.gauge.rails.following import BRIGHT, Picture, Trace, follow
+from rail_recon.gauge.rails.following import Picture, Trace, follow
 
-MIN_SCORE = 3.0
+MIN_SCORE = 5.0
+RETURN_SCORE = 12.0
+"""The evidence that keeps rails from one frame to the next, and that which regains them after a gap."""
 FRAME_DRIFT = 0.2
+"""The share of its range by which a course may move in one frame."""
 MEMORY_FRAMES = 200
 MAX_ODDITY = 3.0
 """In sigmas of the body's pitching and swinging."""
 DOUBTFUL_ODDITY = 1.2
-SNOW_SHARE = 0.65
-"""Of the brightness of the picture's brightest tenth."""
+OTHER_STARTS = (0, 10, 6, 13)
 
 
 class Lock:
+    """`look` once for each frame, and `keep` what is then reported."""
+
     def __init__(self, trace: Trace) -> None:
-        self.frames = 1
+        self.frames = 0
         self._last = trace
         self._missed = 0
         self._usual = trace.course
-
-    @staticmethod
-    def can_begin(trace: Trace, picture: Picture) -> bool:
-        """Dark lines are heads only in snow. On ballast they are the rails' sides, and would give a false scale."""
-        if trace.polarity == BRIGHT:
-            return True
-        rows = trace.rows
-        middles = trace.course.columns(rows).mean(axis=1)
-        height, width = picture.grey.shape
-        ground = picture.grey[rows.clip(0, height - 1).astype(int), middles.clip(0, width - 1).astype(int)]
-        return bool(np.median(ground) > SNOW_SHARE * np.percentile(picture.grey[::8, ::8], 90))
 
     def look(self, picture: Picture) -> Trace | None:
         """The rails where they last were or, if those are gone or lead astray, where they usually are."""
         self._missed += 1
         last = self._last
-        trace = follow(picture, last.course.loosened(min(FRAME_DRIFT * math.sqrt(self._missed), 0.5)), last.polarity)
-        if trace and trace.score > max(MIN_SCORE, 0.6 * last.score) and self._oddity(trace) < DOUBTFUL_ODDITY:
+        course = last.course.loosened(min(FRAME_DRIFT * math.sqrt(self._missed), 0.5))
+        trace = follow(picture, course, last.polarity, last.firm_band)
+        if trace and trace.score > max(RETURN_SCORE, 0.7 * last.score) and self._oddity(trace) < DOUBTFUL_ODDITY:
             return trace
-        # Frames take turns, to bound the cost while nothing is seen.
-        polarity = -last.polarity if self._missed % 3 == 0 else last.polarity
-        other = follow(picture, self._home(), polarity)
+        # Starting elsewhere gets past a wiper or a caption that misled the first try.
+        start = OTHER_STARTS[(self.frames + self._missed) % len(OTHER_STARTS)]
+        other = follow(picture, self._home(), last.polarity, start)
         if other and other.score > MIN_SCORE:
-            other = follow(picture, other.course.loosened(0.1), polarity)
-        return self.best_of([found for found in (trace, other) if found and self.can_begin(found, picture)])
+            other = follow(picture, other.course.loosened(0.1), last.polarity, other.firm_band)
+        return self.best_of([found for found in (trace, other) if found])
 
     def best_of(self, traces: list[Trace]) -> Trace | None:
-        fitting = [trace for trace in traces if self.fits(trace)]
+        """The longer the rails have been gone, the more it takes to believe that they are back."""
+        needed = min(MIN_SCORE + self._missed - 1, RETURN_SCORE)
+        fitting = [t for t in traces if t.polarity == self._last.polarity and t.score > needed and self.fits(t)]
         return max(fitting, key=lambda trace: trace.score / (1 + self._oddity(trace) ** 2 / 4), default=None)
 
     def fits(self, trace: Trace) -> bool:
-        return trace.score > MIN_SCORE and self._oddity(trace) < MAX_ODDITY
+        return self._oddity(trace) < MAX_ODDITY
 
     def keep(self, trace: Trace) -> None:
         self.frames += 1

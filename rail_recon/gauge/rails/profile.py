@@ -21,7 +21,7 @@ FLICKER = 1.0
 
 @compiled
 def cross_section(grey: Array, mask: Array, rows: Array, columns: Array, steps: int, polarity: int) -> Array:
-    """(2, steps + 2 MARGIN + 1): the steady brightness, in which heads are found, and the light, in which they are placed.
+    """(2, steps + 2 MARGIN + 1): the steady brightness, to find heads in, and the light, to place them in.
 
     `rows` (3,) and `columns` (3, 2) give the band's lower edge, middle and upper edge. Heads are peaks for either
     polarity. Places that are mostly masked or outside the picture are NaN.
@@ -76,6 +76,19 @@ def head_contrast(steady: Array, peak: int) -> float:
             return 0.0
         left, right = min(left, steady[peak - k]), min(right, steady[peak + k])
     return float((steady[peak - 1] + steady[peak] + steady[peak + 1]) / 3 - max(left, right))
+
+
+@compiled
+def flank(steady: Array, place: int) -> tuple[float, float]:
+    """The rise of an edge that is steepest between this step and the next, or 0; and where it is steepest."""
+    before, rise, after = (
+        steady[place] - steady[place - 1],
+        steady[place + 1] - steady[place],
+        steady[place + 2] - steady[place + 1],
+    )
+    if not (rise * (rise - before) > 0 and rise * (rise - after) >= 0):
+        return 0.0, 0.0
+    return steady[place + 3] - steady[place - 2], place + 0.5 + (after - before) / (2 * rise - before - after) / 2
 
 
 @compiled

@@ -76,7 +76,7 @@ def _slanted_means(strip: Array, slopes: Array) -> Array:
 
 
 def _contrasts(means: Array) -> Array:
-    """(2, slopes, columns): how far a bright, and a dark, strip stands out from both its sides, against its surroundings."""
+    """(2, slopes, columns): how far bright strips, and dark ones, stand out from both sides, over the local mean."""
     contrasts = np.zeros((2, *means.shape), np.float32)
     for head in HEAD_WIDTHS_PX:
         smooth = cv2.blur(means, (head // 2 * 2 - 1, 1))

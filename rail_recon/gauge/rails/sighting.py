@@ -11,13 +11,15 @@ from rail_recon.gauge.rails.profile import (
     STEPS_PER_WIDTH,
     clutter,
     cross_section,
+    flank,
     head_contrast,
     head_edge,
 )
 
 COLUMN, SIGMA, EVIDENCE, BREADTH = range(4)
 """What is known of one rail in one band: its column and that column's sigma (infinite if unseen) in pixels; the log of
-its contrast over chance (MISS if none was seen, 0 if none could be); its head's share of the pair's width."""
+its contrast over chance (MISS if none was seen, 0 if none could be); its head's share of the pair's width
+(0 if only one edge was seen)."""
 
 MIN_WIDTH_PX = 7.0
 CHANCE_CONTRAST = 2.5
@@ -26,8 +28,17 @@ FAINTEST = 0.6
 """Of chance. Fainter strips speak against a track, but still steer the search."""
 MAX_EVIDENCE = 1.5
 MISS = -0.7
+SURPRISE_COST = 0.15
+"""Evidence lost for each squared sigma by which a sighting lies off the course so far."""
 GATE_SIGMAS = 3.5
-MAX_CHOICES = 6
+MAX_CHOICES = 10
+FLANK_CONTRAST = 1.5
+"""Of chance. A head as pale as the ballast shows only as an edge against the rail's dark side."""
+FLANK_EVIDENCE = -0.1
+"""Edges are common: they carry a track on, but cannot make one."""
+FLANK_SIGMAS = 3.5
+HALF_HEAD = 0.02
+"""In widths."""
 
 
 @compiled
@@ -64,14 +75,15 @@ def sight_bands(
             if choices[side]:
                 column = expected[1, side] + head[COLUMN]
                 sightings[COLUMN, band, side], sightings[BREADTH, band, side] = column, head[BREADTH]
-                sightings[SIGMA, band, side] = sigma_px
-                observe(terms, covariance, share[side], column, sigma_px)
+                sightings[SIGMA, band, side] = sigma_px if head[BREADTH] else FLANK_SIGMAS * sigma_px
+                surprise = observe(terms, covariance, share[side], column, sightings[SIGMA, band, side])
+                sightings[EVIDENCE, band, side] -= SURPRISE_COST * surprise
     return sightings
 
 
 @compiled
 def _heads(section: Array, steps: int, step_px: float, doubt: Array) -> Array:
-    """(2, MAX_CHOICES, 4): the strips near each rail, with columns counted from it. Choice 0 is that none is the rail."""
+    """(2, MAX_CHOICES, 4): the strips near each rail, columns counted from it. Choice 0 is none of them."""
     steady, light = section[0], section[1]
     chance = CHANCE_CONTRAST * clutter(steady)
     heads = np.zeros((2, MAX_CHOICES, 4))
@@ -90,6 +102,14 @@ def _heads(section: Array, steps: int, step_px: float, doubt: Array) -> Array:
                 head = heads[side, choice]
                 head[COLUMN], head[BREADTH] = ((start + end) / 2 - place) * step_px, (end - start) / steps
                 head[EVIDENCE] = min(np.log(contrast / chance), MAX_EVIDENCE)
+                choice += 1
+        if choice > 1:
+            continue
+        for step in range(place - gate - 2, place + gate + 2):
+            rise, edge = flank(steady, step)
+            if abs(rise) > FLANK_CONTRAST * chance and choice < MAX_CHOICES:
+                heads[side, choice, COLUMN] = (edge + np.sign(rise) * HALF_HEAD * steps - place) * step_px
+                heads[side, choice, EVIDENCE] = FLANK_EVIDENCE
                 choice += 1
     return heads
 
