@@ -1,6 +1,7 @@
 """Synthetic placements, keyframes and run folders: a train on level track between two walls, with boxes beside it."""
 
 import math
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +11,13 @@ from rail_recon.geometry.camera import Camera
 from rail_recon.geometry.poses import pose, rotation_matrix
 from rail_recon.records import Decision, DepthMap, Frame, Keyframe, Mounting, Placement, Rails, ScaleSource, Tracking
 from rail_recon.runs.folder import Run
+from rail_recon.runs.frame_log import FrameLog
 from rail_recon.runs.mounting_file import MountingFile
 from rail_recon.runs.recorder import Recorder
+from rail_recon.runs.summary import Summary, write_summary
+from rail_recon.runs.survey_files import SurveyFiles
+from rail_recon.runs.tally import Tally
+from rail_recon.survey.results import Clearance, Cloud, Finding, SurveyUpdate
 
 CAMERA = Camera(320, 180, 220.0, 220.0, 159.5, 89.5)
 TRACK_FROM_CAMERA = MountingFile(height_m=2.5, lateral_m=0.2, pitch_deg=4).mounting().track_from_camera
@@ -102,4 +108,54 @@ def make_run(out, frames=90, *, boxes=(), settings=None, source="ride.mp4", dept
     recorder = make_recorder(out, settings, source=source)
     feed(recorder, (make_placement(index, **ride) for index in range(frames)), boxes, depth_every)
     recorder.finish(fps=50.0)
+    return Run(out)
+
+
+def make_finding(start_m, lateral_m, *, side="left", **changes):
+    """An object 2 m long beside the straight ride of `make_placement`."""
+    left_m = lateral_m if side == "left" else -lateral_m
+    spread = np.abs(np.random.default_rng(0).normal(0, 0.3, (300, 2)))
+    finding = Finding(
+        start_m=start_m,
+        end_m=start_m + 2,
+        side=side,
+        min_lateral_m=lateral_m,
+        sigma_m=0.05,
+        height_m=2.0,
+        zone="profile" if lateral_m < 1.645 else "margin",
+        kind="vegetation",
+        stamp_ns=round(start_m) * INTERVAL_NS,
+        position=np.array([start_m, left_m, 2.0]),
+        picture=np.full((90, 160, 3), 128, np.uint8),
+        section=(left_m, 2.0) + spread * (np.sign(left_m), 1),
+    )
+    return replace(finding, **changes)
+
+
+def make_surveyed_run(out, placements, findings=(), unobserved=(), *, settings=None, source="ride.mp4"):
+    """A run folder whose survey is dictated, not measured; it has no keyframes and no report yet.
+
+    `unobserved` holds metres. The map is a sparse bed of random points under the track.
+    """
+    settings, tally, rng = settings or Settings(), Tally(), np.random.default_rng(0)
+    out.mkdir()
+    with closing(FrameLog(out)) as frames, closing(SurveyFiles(out, settings.georeference)) as survey:
+        for placement in placements:
+            frames.append(placement, tally.missing_before(placement))
+            tally.add(placement)
+            if placement.index % 50 == 0:
+                bed = rng.uniform((0, -4, -0.3, 1), (50, 4, -0.2, 1), (1000, 4)) @ placement.world_from_track.T
+                survey.add(SurveyUpdate([Cloud(bed[:, :3], rng.integers(0, 256, (1000, 3), np.uint8))]))
+        taken = {(m, f.side): f.min_lateral_m for f in findings for m in range(int(f.start_m), math.ceil(f.end_m))}
+        rows = [
+            Clearance(metre, side, "infringed", taken[metre, side], 0.05)
+            if (metre, side) in taken
+            else Clearance(metre, side, "unobserved" if metre in unobserved else "clear", None, None)
+            for metre in range(*map(round, tally.chainage_range_m))
+            for side in ("left", "right")
+        ]
+        survey.add(SurveyUpdate([], rows if tally.metric else [], list(findings)))
+    zones = {f"{zone}_findings": count for zone, count in survey.findings_by_zone.items()}
+    summary = Summary(complete=True, source=source, backbone="geometric", settings=settings, **zones)
+    write_summary(out, tally.fill(summary))
     return Run(out)

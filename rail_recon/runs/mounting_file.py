@@ -69,8 +69,9 @@ def read_mounting(path: Path) -> Mounting:
     expected = f"It takes {', '.join(MountingFile.model_fields)}, each as in `height_m: 2.6`."
     if not isinstance(values, dict):
         raise RailReconError(f"{path} is not a mounting. {expected}")
+    typed = {str(key).lower(): str(value).replace(",", ".") for key, value in values.items()}
     try:
-        return MountingFile.model_validate({str(key).lower(): value for key, value in values.items()}).mounting()
+        return MountingFile.model_validate(typed).mounting()
     except ValidationError as error:
         fault = error.errors()[-1]  # A misspelt name is listed last, and explains the missing one.
         reason = "unknown name" if fault["type"] == "extra_forbidden" else fault["msg"].lower()

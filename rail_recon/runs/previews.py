@@ -12,7 +12,7 @@ from rail_recon.survey.results import Cloud
 HEADER = struct.Struct("<4d")
 """The centre's x, y and z, and the length of one step."""
 POINT = np.dtype([("steps", "<i2", 3), ("colour", "u1", 3)])
-FIRST_TILE_POINTS, LATER_TILE_POINTS = 150_000, 25_000
+FIRST_TILE_POINTS, LATER_TILE_POINTS = 150_000, 30_000
 """A short run has few tiles, and the report has room for more of each."""
 
 

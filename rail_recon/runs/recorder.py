@@ -52,14 +52,8 @@ class Recorder:
         return self._writer.last_placement if self._writer else None
 
     def add_placement(self, placement: Placement) -> SurveyUpdate:
-        """One that is no later than `last_placement` is stored already, and is ignored."""
-        if self.last_placement and placement.stamp_ns <= self.last_placement.stamp_ns:
-            return SurveyUpdate()
-        with self._writing():
-            writer = self._open()
-            writer.add_placement(placement)
-            if time.monotonic() >= self._sync_due_s:
-                self.flush()
+        """One that is no later than `last_placement` is not stored again."""
+        self._store(placement)
         keyframe = self._joiner.add_placement(placement)
         return self.add_keyframe(keyframe) if keyframe else SurveyUpdate()
 
@@ -69,7 +63,7 @@ class Recorder:
 
     def add_keyframe(self, keyframe: Keyframe) -> SurveyUpdate:
         """For depth that is in metres already. Keyframes come in order, each after the placements before it."""
-        self.add_placement(keyframe.placement)
+        self._store(keyframe.placement)
         with self._writing():
             return self._open().add_keyframe(keyframe)
 
@@ -94,6 +88,13 @@ class Recorder:
         if self._stopped is None:
             self.flush()
             self._stop(RailReconError(f"{self.path} is closed."))
+
+    def _store(self, placement: Placement) -> None:
+        if self.last_placement is None or placement.stamp_ns > self.last_placement.stamp_ns:
+            with self._writing():
+                self._open().add_placement(placement)
+            if time.monotonic() >= self._sync_due_s:
+                self.flush()
 
     def _open(self) -> RunWriter:
         if self._writer is None:

@@ -1,5 +1,6 @@
 """Writes what the mapper makes. All of it can be made again from the frames and keyframes."""
 
+import logging
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,8 @@ from rail_recon.runs.previews import write_preview
 from rail_recon.runs.staging import sync_folder
 from rail_recon.survey.results import SurveyUpdate
 
+log = logging.getLogger(__name__)
+
 
 class SurveyFiles:
     """Starts from nothing: an earlier, unfinished survey in the folder is removed."""
@@ -20,6 +23,9 @@ class SurveyFiles:
     def __init__(self, folder: Path, line: GeoreferenceSettings) -> None:
         for name in (layout.REPORT, layout.FINDINGS, layout.CLEARANCE):
             (folder / name).unlink(missing_ok=True)
+        if (folder / layout.GEOREFERENCED).is_dir():
+            log.warning("The georeferencing of %s no longer covers the run and is removed: do it again.", folder)
+            shutil.rmtree(folder / layout.GEOREFERENCED)
         for name in (layout.MAP, layout.PREVIEWS, layout.FINDING_DETAILS):
             shutil.rmtree(folder / name, ignore_errors=True)
             (folder / name).mkdir()

@@ -12,11 +12,11 @@ from rail_recon.survey.report.drawing import line_path
 from rail_recon.survey.report.journey import Journey
 from rail_recon.survey.report.pictures import finding_pictures
 
-MAX_LISTED = 5000
-MAX_SECTION_POINTS = 200_000
+MAX_LISTED = 4000
+MAX_SECTION_POINTS = 160_000
 """Shared among all the findings."""
-BUDGET_BYTES = 19_000_000
-BYTES_WITHOUT_PICTURE = 2300
+BUDGET_BYTES = 15_000_000
+BYTES_WITHOUT_PICTURE = 2100
 
 
 def by_gravity(findings: Sequence[StoredFinding]) -> list[StoredFinding]:

@@ -41,11 +41,11 @@ def route_chart(journey: Journey, places: Places, findings: Sequence[StoredFindi
 
 
 def speed_chart(journey: Journey) -> dict[str, Any]:
-    """In km/h over the frames that have a scale. A run without any gets the curve's shape and no numbers."""
+    """In km/h over the tracked frames with a scale. A run without any gets the curve's shape and no numbers."""
     times_s = journey.times_s - journey.times_s[0]
     metric = bool(journey.metric.any())
-    speeds = np.where(journey.metric == metric, journey.speed_mps * 3.6, np.nan)
-    low, high = min(float(np.nanmin(speeds)), 0), max(float(np.nanmax(speeds)), 1e-3)
+    speeds = np.where((journey.metric == metric) & ~journey.coasting, journey.speed_mps * 3.6, np.nan)
+    low, high = float(np.nanmin(speeds, initial=0)), float(np.nanmax(speeds, initial=1e-3))
     step = round_step(max((high - low) / 5, 1 if metric else 0))
     x = Axis(0, times_s[-1], 74, WIDTH - 16)
     y = Axis(np.floor(low / step + 0.1) * step, np.ceil(high / step) * step, 180, 22)

@@ -15,7 +15,7 @@ from rail_recon.survey.envelope import Envelope, Zone
 from rail_recon.survey.report.journey import Journey
 from rail_recon.survey.report.places import Places
 
-MAX_POINTS = 550_000
+MAX_POINTS = 700_000
 DETAILED_TILES = 10
 """On a line too long for all its points, so many tiles keep theirs: those with the gravest findings."""
 MAX_STATIONS = 4000

@@ -72,14 +72,13 @@ class StripChart:
         edges = np.r_[np.arange(0, len(states), math.ceil((x.high - x.low) / (RIGHT - LEFT))), len(states)]
         xs, columns = x(x.low + edges).tolist(), np.fmin.reduceat(nearest, edges[:-1])
         tips = y(columns).tolist()
-        unobserved = x(x.low + runs_of(states == UNOBSERVED))
+        clear = runs_of(states == CLEAR).ravel()  # One band from first to last: the other states are drawn over it.
         return {
             "profile_y": y(self.envelope.widest_m("profile")),
             "margin_y": y(self.envelope.widest_m("margin")),
             "things": boxes_path((xs[i], xs[i + 1], tips[i], y.end) for i in np.flatnonzero(columns < y.high)),
-            "clear": spans_path(x(x.low + runs_of(states == CLEAR)), inner, outer, 0),
-            "unobserved": spans_path(unobserved, inner, outer, 0.4),
-            "unseen": spans_path(unobserved, outer, y.end, 0),
+            "clear": spans_path(x(x.low + clear[[0, -1]][None]), inner, outer, 0) if len(clear) else "",
+            "unobserved": spans_path(x(x.low + runs_of(states == UNOBSERVED)), inner, y.end, 0.3),
             "infringed": spans_path(x(x.low + runs_of(states == INFRINGED)), inner, outer, 1.5),
         }
 

@@ -30,7 +30,7 @@ def checks(summary: Summary, journey: Journey, places: Places) -> Iterator[Check
         text = f"The recording was cut off after {journey.clock(journey.times_s[-1])}. Nothing later is covered."
         yield Check("Recording", False, text, urgent=True)
     yield _frames(journey)
-    lost = " Through the rest the last motion was carried on, and nothing there is called clear."
+    lost = " Through the rest the last motion was carried on, which is not good enough to call track clear."
     yield Check(
         "Tracking",
         summary.tracked_share >= GOOD_TRACKED_SHARE,
@@ -49,8 +49,8 @@ def checks(summary: Summary, journey: Journey, places: Places) -> Iterator[Check
     if mounting := summary.track_from_camera:
         lateral_m, height_m = mounting[1][3], mounting[2][3]
         text = (
-            f"{height_m:.2f} m above the rails and {abs(lateral_m):.2f} m {'left' if lateral_m > 0 else 'right'} of the "
-            "track's centre. If a tape measure disagrees with the height, all distances are off in that proportion."
+            f"{height_m:.2f} m above the rails and {abs(lateral_m):.2f} m {'left' if lateral_m > 0 else 'right'} of "
+            "the track's centre. If a tape measure disagrees with the height, all distances are off in that proportion."
         )
         yield Check("Camera position", True, text)
     if places.fit:
@@ -92,7 +92,7 @@ def _scale(summary: Summary, journey: Journey) -> Check:
 def _focal_length(summary: Summary, journey: Journey, places: Places) -> Check:
     topic = "Distances along the track"
     if summary.focal_known:
-        return Check(topic, True, "The camera's focal length was known throughout, so they are as good as the scale.")
+        return Check(topic, True, "The camera's focal length was known, so they are as good as the scale.")
     if summary.focal_known_from_frame is None:
         by = f" by about {summary.camera.focal_sigma:.0%}" if summary.camera else ""
         text = (
@@ -110,8 +110,8 @@ def _focal_length(summary: Summary, journey: Journey, places: Places) -> Check:
 
 def _position(fit: dict[str, Any]) -> Check:
     text = (
-        f"Fitted to {fit['fixes']:,} GNSS fixes, of which {fit['rejected_fixes']:,} were rejected. Coordinates are "
-        f"typically uncertain by {fit['position_sigma_m']:.2f} m and at worst by {fit['worst_position_sigma_m']:.2f} m. "
+        f"Fitted to {fit['fixes']:,} GNSS fixes, of which {fit['rejected_fixes']:,} were rejected. Typically "
+        f"uncertain by {fit['position_sigma_m']:.2f} m and at worst by {fit['worst_position_sigma_m']:.2f} m. "
         f"The longest stretch without a good fix is {length_text(fit['longest_bridge_m'])}."
     )
     return Check("Coordinates", fit["worst_position_sigma_m"] <= GOOD_POSITION_SIGMA_M, text)

@@ -10,12 +10,13 @@
   const pixels = new Uint32Array(picture.data.buffer);
   const depths = new Float32Array(width * height);
 
-  const FOCAL_PX = 0.8 * width, NEAREST = 0.5, POINT_BYTES = 9, BACKGROUND_ABGR = 0xfff5efe9;
-  const COLOURS = { profile: "#d3222a", margin: "#e58400", route: "#1d6fb8" };
+  const FOCAL_PX = 0.8 * width, NEAREST = 0.5, POINT_BYTES = 9;
+  const SKY = [214, 226, 240], GROUND = [78, 84, 86];
+  const COLOURS = { profile: "#ec2d36", margin: "#f29100", route: "#4db1ff" };
   // Angles are in radians from straight ahead; `lift` raises the point that the view turns about.
   const VIEWS = {
     cab: { yaw: 0, pitch: 0.06, distance: 13, lift: 2.2 },
-    oblique: { yaw: -0.45, pitch: 0.42, distance: 27, lift: 1.5 },
+    oblique: { yaw: -0.45, pitch: 0.24, distance: 30, lift: 2.5 },
     above: { yaw: Math.PI / 2, pitch: Math.PI / 2, distance: 60, lift: 0 },
   };
   let view = { ...VIEWS.oblique };
@@ -69,6 +70,16 @@
     }
   }
 
+  // Pale above the horizon and dark below it, so that gaps between the ground's points do not glare.
+  function drawBackdrop() {
+    const horizon = height / 2 - FOCAL_PX * Math.tan(view.pitch);
+    for (let row = 0; row < height; row++) {
+      const ground = Math.min(Math.max((row - horizon) / 170 + 0.15, 0), 1);
+      const [red, green, blue] = SKY.map((sky, i) => sky + ground * (GROUND[i] - sky));
+      pixels.fill(red | (green << 8) | (blue << 16) | (255 << 24), row * width, (row + 1) * width);
+    }
+  }
+
   function project([x, y, depth]) {
     return depth < NEAREST ? null : [(x * FOCAL_PX) / depth + width / 2, (y * FOCAL_PX) / depth + height / 2];
   }
@@ -98,7 +109,7 @@
   function draw() {
     due = false;
     const seenFrom = camera();
-    pixels.fill(BACKGROUND_ABGR);
+    drawBackdrop();
     depths.fill(Infinity);
     for (const tile of tiles) drawTile(tile, seenFrom);
     context.putImageData(picture, 0, 0);
@@ -129,7 +140,7 @@
     const [x, y, , heading] = scene.stations[station];
     const left = (findingY - y) * Math.cos(heading) - (findingX - x) * Math.sin(heading);
     slider.value = station;
-    view = { ...VIEWS.oblique, yaw: Math.sign(left) * 0.3, pitch: 0.3, distance: 20 };
+    view = { ...VIEWS.oblique, yaw: Math.sign(left) * 0.3, pitch: 0.16, distance: 20 };
   }
 
   canvas.addEventListener("pointerdown", (event) => canvas.setPointerCapture(event.pointerId));
