@@ -58,7 +58,7 @@ def both_doors(folder, recording, camera=""):
     def nodes():
         with (
             private_network(),
-            Launch("replay", folder, input=recording, out=folder / "nodes", camera=camera) as launch,
+            Launch("replay", folder, only=NODES[:4], input=recording, out=folder / "nodes", camera=camera) as launch,
         ):
             assert set(launch.wait(deadline_s=3600).values()) == {0}, launch.log("mapper")
 

@@ -1,7 +1,6 @@
 """A ride as a train would have recorded it."""
 
 from itertools import islice
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,18 +11,17 @@ from rail_recon import demo
 from rail_recon.config import SourceSettings
 from rail_recon.sources import open_source
 
-DEMO = Path(demo.__file__).parent
 START_NS = 1_750_000_000 * 10**9
 METRES_PER_DEGREE = (111_229.0, 71_696.0)
 """North and east, at 50 degrees north."""
 
 
-def ride_frames(video=DEMO / "ride.mp4", count=None):
+def ride_frames(video=demo.VIDEO, count=None):
     """Of a video that has its camera.yaml beside it."""
     return islice(open_source([video], SourceSettings(camera=video.with_name("camera.yaml"))).frames(), count)
 
 
-def write_bag(path, video=DEMO / "ride.mp4", count=None):
+def write_bag(path, video=demo.VIDEO, count=None):
     """JPEG pictures, CameraInfo, and NavSatFix made of the truth.tum beside the video."""
     store = get_typestore(Stores.ROS2_HUMBLE)
     truth = np.loadtxt(video.with_name("truth.tum"))

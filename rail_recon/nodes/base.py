@@ -7,6 +7,7 @@ frame or Numba's first compile never holds up diagnostics, services or the intak
 # mypy: allow-untyped-calls, disable-error-code="attr-defined"
 
 import contextlib
+import gc
 import logging
 import math
 import signal
@@ -76,10 +77,12 @@ class BaseNode:
         self._stop_at_s = min(self._stop_at_s, time.monotonic() + self.grace_s)
 
     def publisher(self, topic: Topic, *, latched: bool = False) -> Any:
-        return self.node.create_publisher(topic.type, topic.name, _qos(topic, latched))
+        return self._without_events(self.node.create_publisher(topic.type, topic.name, _qos(topic, latched)))
 
     def subscribe(self, topic: Topic, callback: Callable[[Any], object], *, latched: bool = False) -> Any:
-        return self.node.create_subscription(topic.type, topic.name, callback, _qos(topic, latched))
+        return self._without_events(
+            self.node.create_subscription(topic.type, topic.name, callback, _qos(topic, latched))
+        )
 
     def every(self, period_s: float, callback: Callable[[], None]) -> None:
         """On ROS's thread, and by the machine's own clock: simulated time may stand still."""
@@ -106,12 +109,19 @@ class BaseNode:
 
     def work(self) -> None:
         self.prepare()
+        gc.freeze()  # A full collection of all that was imported would stall the stage for several frames.
         while not self.done and time.monotonic() < self._stop_at_s:
             self._busy_since_s = None
             job = self.inbox.take(IDLE_S)
             self._busy_since_s = time.monotonic()
             (job or self.idle)()
         self.finish()
+
+    def _without_events(self, endpoint: Any) -> Any:
+        """The executor goes through every QoS event handler for each message: a fifth of the message's cost."""
+        for handler in endpoint.event_handlers:
+            self.node.remove_waitable(handler)
+        return endpoint
 
     def _publish_health(self) -> None:
         since_s = self._busy_since_s

@@ -12,7 +12,6 @@ from rail_recon.nodes.base import BaseNode, run
 from rail_recon.nodes.links import Peer
 from rail_recon.nodes.messages import record_values
 from rail_recon.runs.folder import Run
-from rail_recon.survey.georeference import georeference
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +42,8 @@ class EvaluatorNode(BaseNode):
         self.done = self.options.replay
         fit = self.settings.georeference
         if fit.gnss:
+            from rail_recon.survey.georeference import georeference
+
             georeference(Run(folder), fit)
         try:
             evaluation = evaluate(

@@ -157,8 +157,7 @@ class Inlet:
     def _put(self, parcel: Parcel) -> None:
         self.heard_s = time.monotonic()
         if self._open:
-            records = self._channel.records
-            self._owner.inbox.put(partial(self._deliver, parcel), records.name, records.depth)
+            self._owner.inbox.put(partial(self._deliver, parcel), self._channel.records.name, self._channel.backlog)
 
     def _deliver(self, parcel: Parcel) -> None:
         sequence = int(parcel.values["sequence"])

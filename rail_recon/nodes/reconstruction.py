@@ -2,12 +2,15 @@
 
 import sys
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped
 
+from rail_recon import demo
 from rail_recon.backbones.choice import make_backbone
 from rail_recon.backbones.protocol import Backbone
+from rail_recon.config import SourceSettings
 from rail_recon.nodes import messages, topics
 from rail_recon.nodes.base import publish_if_read, run
 from rail_recon.nodes.chain import ChainNode, Envelopes, new_world
@@ -16,7 +19,10 @@ from rail_recon.nodes.messages import UNSCALED_CAMERA, UNSCALED_WORLD, header
 from rail_recon.nodes.values import from_values, to_values
 from rail_recon.reconstruction import Reconstruction
 from rail_recon.records import DepthMap, Estimate, Frame, Tracking
+from rail_recon.sources import open_source
 from rail_recon.sources.rectifier import Rectifier
+
+WARM_UP_FRAMES = 20
 
 
 class ReconstructionNode(ChainNode):
@@ -34,14 +40,18 @@ class ReconstructionNode(ChainNode):
         self._unused: Backbone | None = None
 
     def load(self) -> None:
-        self._unused = make_backbone(self.settings, live=not self.options.replay)
-        self.health.values["backbone"] = self._unused.name
+        Rectifier(self.settings.source)  # A bad mask stops the node now, and not at the first frame.
+        self._unused = backbone = self._make_backbone()
+        self.health.values |= {
+            "backbone": backbone.name,
+            "gpu_memory_mb": _gpu_memory_mb(self.settings.backbone.device),
+        }
+        if backbone.name == "geometric" and not self.options.replay:
+            self._unused = None
+            _warm_up(Reconstruction(backbone, self.settings.context))
 
     def begin(self, first: Parcel) -> None:
-        if self._unused is None:
-            self.load()
-        assert self._unused is not None
-        backbone, self._unused = self._unused, None
+        backbone, self._unused = self._unused or self._make_backbone(), None
         self._rectifier = Rectifier(self.settings.source)
         self._stage = Reconstruction(backbone, self.settings.context)
         self._world = self.health.values["world"] = new_world(first.world)
@@ -58,6 +68,9 @@ class ReconstructionNode(ChainNode):
         del self._stage  # Two networks may not fit on the GPU together.
         self._depth_maps.drain()
         self._estimates.end(self._world)
+
+    def _make_backbone(self) -> Backbone:
+        return make_backbone(self.settings, live=not self.options.replay)
 
     def _publish(self, estimates: list[Estimate], depth_maps: list[DepthMap]) -> None:
         for estimate in estimates:
@@ -109,6 +122,13 @@ class ReconstructionNode(ChainNode):
         self.health.report(
             "tracking", "Coasting: the picture gives no motion." if tracking is Tracking.COASTING else None
         )
+
+
+def _warm_up(stage: Reconstruction) -> None:
+    """Compile or load the hot loops on the demo's first frames, so that it costs the train's ride none."""
+    source = open_source([demo.VIDEO], SourceSettings(camera=demo.CAMERA))
+    for _ in stage.stream(islice(source.frames(), WARM_UP_FRAMES)):
+        pass
 
 
 def _gpu_memory_mb(device: str) -> str:

@@ -1,6 +1,6 @@
 """Every topic that the nodes publish. Names are relative, so they follow the namespace and can be remapped."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -32,7 +32,9 @@ class Channel:
     window: int
     """How many items may be on their way before the sender waits."""
     live_patience_s: float
-    """The longest that a live sender waits for room."""
+    """The longest that a live sender waits for room. After that it waits no more until the receiver is back."""
+    backlog: int
+    """How many items a receiver that has stalled keeps. Past that it loses the oldest."""
 
     @property
     def receipts(self) -> Topic:
@@ -47,7 +49,13 @@ def _records(name: str, meaning: str, depth: int) -> Topic:
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, "Each node's health, once a second.")
 
 SOURCE_IMAGE = Topic("source/image", Image, "The camera's picture as `bgr8`.", depth=4)
-SOURCE = Channel(_records("source/frames", "Index and calibration of each picture.", 4), (SOURCE_IMAGE,), 2, 1.0)
+SOURCE = Channel(
+    _records("source/frames", "Index and calibration of each picture.", 4),
+    (SOURCE_IMAGE,),
+    window=2,
+    live_patience_s=1.0,
+    backlog=2,
+)
 
 IMAGE = Topic("reconstruction/image", Image, "The rectified picture: `bgr8`, or `bgra8` with the mask as alpha.", 16)
 CAMERA_INFO = Topic("reconstruction/camera_info", CameraInfo, "Its intrinsics, with the focal length now believed.")
@@ -57,7 +65,8 @@ ESTIMATES = Channel(
     _records("reconstruction/unscaled/frames", "Pose, tracking state, cues and window of each frame.", 16),
     (IMAGE, POINTS),
     window=8,
-    live_patience_s=0.2,
+    live_patience_s=0.1,
+    backlog=100,
 )
 KEYFRAMES = _records("reconstruction/unscaled/keyframes", "Keyframe events: the same record, for keyframes only.", 100)
 
@@ -70,13 +79,18 @@ DEPTH_MAPS = Channel(
     (UNSCALED_DEPTH, CONFIDENCE, DEPTH_PICTURE),
     window=8,
     live_patience_s=0.0,
+    backlog=100,
 )
 
 PLACEMENTS = Channel(
-    _records("gauge/frames", "Pose, chainage, speed, scale, mounting and rails of each frame.", 1000), (), 200, 0.0
+    _records("gauge/frames", "Pose, chainage, speed, scale, mounting and rails of each frame.", 1000),
+    (),
+    window=200,
+    live_patience_s=0.0,
+    backlog=5000,
 )
-UNSCALED_PLACEMENTS = Channel(
-    _records("gauge/unscaled/frames", "The same while no measurement gives a scale.", 1000), (), 200, 0.0
+UNSCALED_PLACEMENTS = replace(
+    PLACEMENTS, records=_records("gauge/unscaled/frames", "The same while no measurement gives a scale.", 1000)
 )
 POSE = Topic("gauge/pose", PoseStamped, "The camera's optical frame in `map`.", 1000)
 ODOMETRY = Topic("gauge/odometry", Odometry, "`base_link` in `odom`, with speed and covariance.", 1000)

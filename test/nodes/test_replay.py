@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from ros_launch import Launch, wait_until
 from ros_probe import Probe
-from ros_ride import DEMO, write_bag
+from ros_ride import write_bag
 from scipy.spatial.transform import Rotation
 
-from rail_recon import pipeline
+from rail_recon import demo, pipeline
 from rail_recon.geometry.poses import pose
 from rail_recon.nodes import topics
 from rail_recon.nodes.messages import cloud_colours, cloud_points, image_pixels, stamp_of
@@ -108,7 +108,7 @@ def test_tf_leads_from_map_to_the_optical_frame(replay):
 
 
 def test_odometry_has_the_speed_and_a_covariance_that_covers_the_truth(replay):
-    truth = np.loadtxt(DEMO / "truth.tum")
+    truth = np.loadtxt(demo.TRUTH)
     reach_m = np.linalg.norm(truth[:, 1:4] - truth[0, 1:4], axis=1)
     odometry = replay.heard(topics.ODOMETRY)
     sigmas_m = np.sqrt([message.pose.covariance[0] for message in odometry])
