@@ -13,7 +13,7 @@ KNOT_SPACING_M = 10.0
 STANDING_PROGRESS_MPS = 0.5
 """Time counts as distance too, so that a long stop has knots of its own."""
 STEERING_S = 5.0
-MOVING_MPS = 1.0
+MOVING_MPS = 0.2
 PULLING_FIXES = 21
 
 
