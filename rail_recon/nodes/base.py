@@ -119,8 +119,8 @@ class BaseNode:
 
     def _without_events(self, endpoint: Any) -> Any:
         """The executor goes through every QoS event handler for each message: a fifth of the message's cost."""
-        for handler in endpoint.event_handlers:
-            self.node.remove_waitable(handler)
+        while endpoint.event_handlers:
+            self.node.remove_waitable(endpoint.event_handlers.pop())
         return endpoint
 
     def _publish_health(self) -> None:

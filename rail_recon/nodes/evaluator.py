@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from rail_recon.errors import RailReconError
-from rail_recon.evaluation import evaluate
 from rail_recon.nodes import topics
 from rail_recon.nodes.base import BaseNode, run
 from rail_recon.nodes.links import Peer
 from rail_recon.nodes.messages import record_values
-from rail_recon.runs.folder import Run
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +37,14 @@ class EvaluatorNode(BaseNode):
             self.inbox.put(partial(self._evaluate, Path(values["folder"])), "runs", limit=16)
 
     def _evaluate(self, folder: Path) -> None:
+        # These take seconds to import, in which the mapper of a short replay could come and go unseen.
+        from rail_recon.evaluation import evaluate
+        from rail_recon.runs.folder import Run
+        from rail_recon.survey.georeference import georeference
+
         self.done = self.options.replay
         fit = self.settings.georeference
         if fit.gnss:
-            from rail_recon.survey.georeference import georeference
-
             georeference(Run(folder), fit)
         try:
             evaluation = evaluate(
