@@ -44,7 +44,7 @@ class Fit:
     """Where the warp leads: a transverse Mercator projection, true to scale at the middle of the ride."""
     has_altitude: bool
     clock: Literal["given", "estimated", "shared"]
-    """Shared: the motion does not tell, but both clocks carry the date or start together, and are taken as one."""
+    """Shared: the motion does not tell, but both clocks carry the date or span the same time, and are taken as one."""
     longest_bridge_m: float
     """The longest stretch without an accepted fix."""
 
@@ -85,8 +85,9 @@ def _trust_s(ride: Ride, fixes: Fixes, same_clock: bool) -> float | None:
         return SAME_CLOCK_SIGMA_S
     if ride.times_s[0] > EPOCH_RANGE_S[0]:
         return DATED_CLOCK_SIGMA_S
-    start_together = abs(fixes.times_s[0] - ride.times_s[0]) < FASTEST_FIXES_S  # As a camera's own telemetry does.
-    return np.inf if start_together else None
+    apart_s = np.abs(fixes.times_s[[0, -1]] - ride.times_s[[0, -1]])
+    own_telemetry = apart_s[0] < FASTEST_FIXES_S and apart_s[1] < np.median(np.diff(fixes.times_s)) + STEP_S
+    return np.inf if own_telemetry else None
 
 
 def _doubted(fit: Fit, clock_sigma_s: float) -> Fit:

@@ -148,10 +148,12 @@ def test_even_motion_on_two_dated_clocks_takes_them_as_one_and_says_so(seed, cap
     assert "taking them as one" in caplog.text
 
 
-def test_even_motion_on_clocks_that_start_together_states_a_wide_uncertainty():
+def test_even_motion_on_clocks_that_span_the_same_time_states_a_wide_uncertainty():
     fit = fitted(drifted(STRAIGHT), logged(STRAIGHT))
     assert fit.clock == "shared"
     assert fit.smoothed.position_sigmas_m.min() > 50
+    with pytest.raises(RailReconError, match="too even"):
+        fitted(drifted(STRAIGHT.part(10, 30)), logged(STRAIGHT))
 
 
 def test_another_day_s_log_of_the_same_line_is_refused():
