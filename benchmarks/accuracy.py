@@ -39,6 +39,7 @@ RAILWAY = {
 }
 OPEN_LINE = RAILWAY | {"ate_sim3_pct": 0.05}
 DOUBLED = {name: 2 * limit - 100 * (name in AT_LEAST) for name, limit in OPEN_LINE.items()}
+NO_MAP = {name: limit for name, limit in DOUBLED.items() if name != "covered_pct"}
 TRAM = {"gauge.gauge_m": 1.0}
 CAR = {"gauge.camera_height_m": 1.65}
 
@@ -68,6 +69,9 @@ def cases(data: Path) -> dict[str, Case]:
         "mirrored": mainline(mirrored=True),
         "half-rate": mainline(keep=lambda index: index % 2 == 0),
         "640x360": mainline(size=(640, 360)),
+        "long-lens": Case("sim/mainline", NO_MAP, variation={"aimed": (2, -2, 3, 1.7)}),
+        "askew": Case("sim/tunnel", NO_MAP, variation={"aimed": (-5, 7, -6, 1.35)}),
+        "dusk": mainline(paint=variations.at_dusk),
         "black-frames": mainline(paint=variations.black_for_two_seconds),
         "gaps": mainline(keep=lambda index: not 230 <= index < 270 and not 700 <= index < 720),
         "windscreen": mainline(paint=variations.behind_a_windscreen),
@@ -90,7 +94,7 @@ def show(name: str, figures: dict, targets: dict) -> None:
         missed = limit is not None and (value < limit if key in AT_LEAST else value > limit)
         return f"{key} {value:.3g}" + ("" if limit is None else f" ({limit:g})") + ("!" if missed else "")
 
-    print(f"{name}: " + ", ".join(cell(key) for key in targets if key in figures), flush=True)
+    print(f"{name}: " + ", ".join(cell(key) for key in targets if np.isfinite(figures.get(key, np.nan))), flush=True)
 
 
 def scored_case(name: str, case: Case, data: Path, work: Path, score: Path) -> None:

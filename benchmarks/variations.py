@@ -9,6 +9,7 @@ import av
 import cv2
 import numpy as np
 import yaml
+from scipy.spatial.transform import Rotation
 
 FLIP_CAMERA, FLIP_TRACK = np.diag([-1, 1, 1, 1]), np.diag([1, -1, 1, 1])
 
@@ -41,7 +42,9 @@ def vary(
     paint: Callable[[int, np.ndarray], np.ndarray] = lambda index, picture: picture,
     mirrored: bool = False,
     size: tuple[int, int] | None = None,
+    aimed: tuple[float, float, float, float] | None = None,
 ) -> None:
+    """`aimed` turns the camera about its x, y and z axes, in degrees, and zooms in. The true depth is then left out."""
     camera, facts = yaml.safe_load((scene / "camera.yaml").read_text()), json.loads((scene / "scene.json").read_text())
     truth = np.loadtxt(scene / "truth.tum")
     kept = [index for index in range(len(truth)) if keep(index)]
@@ -55,6 +58,14 @@ def vary(
         facts[built] = (np.array(facts[built]) - skipped_m).tolist()
     for intrusion in facts["intrusions"]:
         intrusion |= {end: intrusion[end] - skipped_m for end in ("start_m", "end_m")}
+    if aimed:
+        turn, before = Rotation.from_euler("xyz", aimed[:3], degrees=True), matrix.copy()
+        matrix[:2, :2] *= aimed[3]
+        homography = matrix @ turn.as_matrix().T @ np.linalg.inv(before)
+        truth[:, 4:] = (Rotation.from_quat(truth[:, 4:]) * turn).as_quat()
+        mount = np.array(facts["mount"]["track_from_camera"])
+        mount[:3, :3] = mount[:3, :3] @ turn.as_matrix()
+        facts["mount"]["track_from_camera"] = mount.tolist()
     if mirrored:
         matrix[0, 2] = size[0] - 1 - matrix[0, 2]
         truth[:, [1, 5, 6]] *= -1
@@ -64,11 +75,13 @@ def vary(
 
     def reshaped(picture: np.ndarray, interpolation: int) -> np.ndarray:
         picture = cv2.resize(picture, size, interpolation=interpolation)
+        if aimed:
+            picture = cv2.warpPerspective(picture, homography, size)
         return cv2.flip(picture, 1) if mirrored else picture
 
     (out / "depth").mkdir(parents=True, exist_ok=True)
     for path in scene.glob("depth/*.png"):
-        if keep(int(path.stem)):
+        if keep(int(path.stem)) and not aimed:
             depth = reshaped(cv2.imread(str(path), cv2.IMREAD_UNCHANGED), cv2.INTER_NEAREST_EXACT)
             cv2.imwrite(str(out / "depth" / f"{kept.index(int(path.stem)):06}.png"), depth)
     camera |= {"image_width": size[0], "image_height": size[1]}
@@ -87,6 +100,12 @@ def vary(
 
 def black_for_two_seconds(index: int, picture: np.ndarray) -> np.ndarray:
     return picture * (not 200 <= index < 240 and not 600 <= index < 640)
+
+
+def at_dusk(index: int, picture: np.ndarray) -> np.ndarray:
+    """A fifth of the light, a soft lens and sensor noise."""
+    noise = np.random.default_rng(index).standard_normal((*picture.shape[:2], 1), np.float32)
+    return cv2.convertScaleAbs(0.2 * cv2.GaussianBlur(picture, (0, 0), 1.2).astype(np.float32) + 2 * noise + 4)
 
 
 def behind_a_windscreen(index: int, picture: np.ndarray) -> np.ndarray:
