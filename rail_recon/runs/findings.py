@@ -36,7 +36,7 @@ class StoredFinding(Finding):
         vars(self).update(values)
 
     @cached_property
-    def picture(self) -> Array:  # type: ignore[override]
+    def picture(self) -> Array:
         return decode_picture(self.picture_path.read_bytes())
 
 

@@ -40,12 +40,12 @@ class FrameLog:
         for row, pose_line in _line_pairs(folder):
             frames_size += len(row)
             trajectory_size += len(pose_line)
-        self._frames, self._trajectory = (
-            _journal_from(frames, frames_size if trajectory_size else 0),
-            _journal_from(trajectory, trajectory_size),
-        )
         if not trajectory_size:
-            self._frames.append(HEADER.encode())
+            frames.write_text(HEADER)
+            trajectory.touch()
+        os.truncate(frames, frames_size)
+        os.truncate(trajectory, trajectory_size)
+        self._frames, self._trajectory = Journal(frames), Journal(trajectory)
 
     def append(self, placement: Placement, missing_before: int) -> None:
         pose_line = " ".join([stamp_text(placement.stamp_ns), *pose_fields(placement.world_from_camera)])
@@ -76,12 +76,6 @@ def read_placements(folder: Path) -> Iterator[Placement]:
         rows = [_cells(row) for row, _ in batch]
         poses = _trajectory([pose_line for _, pose_line in batch]).world_from_camera
         yield from map(_placement, rows, poses, _poses(rows, TRACK_POSE), _poses(rows, MOUNTING_POSE))
-
-
-def _journal_from(path: Path, size: int) -> Journal:
-    path.touch()
-    os.truncate(path, size)
-    return Journal(path)
 
 
 def _line_pairs(folder: Path) -> Iterator[tuple[str, str]]:

@@ -41,4 +41,4 @@ def poses_from_fields(fields: Array) -> Array:
         [x * y + z * w, 0.5 - x * x - z * z, y * z - x * w],
         [x * z - y * w, y * z + x * w, 0.5 - x * x - y * y],
     ]
-    return pose(2 * np.moveaxis(halved, -1, 0), fields[:, :3])
+    return pose(2 * np.moveaxis(np.array(halved), -1, 0), fields[:, :3])

@@ -1,5 +1,6 @@
 """The last stage: takes placements and depth as they come, and writes the run folder as the train goes."""
 
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ class Recorder:
         self._joiner = Joiner()
         self._writer: RunWriter | None = None
         self._stopped: RailReconError | None = None
+        self._made_folder = False
         self._sync_due_s = 0.0
         if resume and out.is_dir() and any(out.iterdir()):
             check_resumable(out, self._summary)
@@ -100,6 +102,7 @@ class Recorder:
         if self._writer is None:
             with staged_folder(self.path) as stage:
                 begin_run(stage, self._summary)
+            self._made_folder = True
             self._writer = RunWriter(self.path)
         return self._writer
 
@@ -107,6 +110,8 @@ class Recorder:
         self._stopped = reason
         if self._writer:
             self._writer.close()
+        if self._made_folder and self.last_placement is None:
+            shutil.rmtree(self.path, ignore_errors=True)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -115,9 +120,8 @@ class Recorder:
         try:
             yield
         except OSError as error:
-            failure = WriteError(
-                f"Writing to {self.path} stopped: {error.strerror or error}. What was stored is kept: "
-                "once there is room, resume the run or complete it with `rail-recon report`."
-            )
+            remedy = " What was stored is kept: resume the run, or complete it with `rail-recon report`."
+            cause = f"Writing to {self.path} stopped: {error.strerror or error}."
+            failure = WriteError(cause + remedy if self.last_placement else cause)
             self._stop(failure)
             raise failure from error

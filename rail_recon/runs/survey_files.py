@@ -21,8 +21,7 @@ class SurveyFiles:
     """Starts from nothing: an earlier, unfinished survey in the folder is removed."""
 
     def __init__(self, folder: Path, line: GeoreferenceSettings) -> None:
-        for name in (layout.REPORT, layout.FINDINGS, layout.CLEARANCE):
-            (folder / name).unlink(missing_ok=True)
+        (folder / layout.REPORT).unlink(missing_ok=True)
         if (folder / layout.GEOREFERENCED).is_dir():
             log.warning("The georeferencing of %s no longer covers the run and is removed: do it again.", folder)
             shutil.rmtree(folder / layout.GEOREFERENCED)
@@ -32,9 +31,10 @@ class SurveyFiles:
         self._folder, self._line = folder, line
         self._tiles = 0
         self.findings_by_zone: Counter[str] = Counter()
+        for name, table in ((layout.FINDINGS, findings), (layout.CLEARANCE, clearance_table)):
+            columns = table.COLUMNS + (() if line.start_km is None else table.KILOMETRE_COLUMNS)
+            (folder / name).write_bytes(_csv([columns]))
         self._findings, self._clearance = Journal(folder / layout.FINDINGS), Journal(folder / layout.CLEARANCE)
-        for journal, table in ((self._findings, findings), (self._clearance, clearance_table)):
-            journal.append(_csv([table.COLUMNS + (() if line.start_km is None else table.KILOMETRE_COLUMNS)]))
 
     def add(self, update: SurveyUpdate) -> None:
         for tile in update.tiles:

@@ -149,7 +149,8 @@ def test_all_that_was_added_is_synced_once_the_interval_has_passed(tmp_path, mon
 
 def test_after_kill_9_the_report_command_completes_the_run(tmp_path, whole):
     script = (
-        "import os, sys; from pathlib import Path; from made_runs import *; recorder = make_recorder(Path(sys.argv[1]));"
+        "import os, sys; from pathlib import Path; from made_runs import *;"
+        "recorder = make_recorder(Path(sys.argv[1]));"
         f"feed(recorder, map(make_placement, range({FRAMES})), {BOXES}); os.kill(os.getpid(), 9)"
     )
     killed = subprocess.run([sys.executable, "-c", script, tmp_path / "run"], cwd=Path(__file__).parents[1])
@@ -204,6 +205,13 @@ def test_a_full_disk_stops_the_recorder_and_leaves_a_run_that_resumes(tmp_path, 
     feed(resumed, map(make_placement, range(resumed.last_placement.index, FRAMES)), BOXES)
     resumed.finish()
     assert_same_survey(Run(recorder.path), whole)
+
+
+def test_a_disk_that_is_full_from_the_start_leaves_no_folder(tmp_path):
+    recorder = make_recorder(tmp_path / "run")
+    with pytest.raises(WriteError), files_limited_to(100):
+        recorder.add_placement(make_placement(0))
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("completed_between", [False, True])

@@ -20,7 +20,8 @@ class Axis:
 
     def __call__(self, values: Array | float) -> Array:
         share = (np.asarray(values) - self.low) / ((self.high - self.low) or 1)
-        return np.round(self.start + share * (self.end - self.start), 1)
+        coordinates: Array = np.round(self.start + share * (self.end - self.start), 1)
+        return coordinates
 
 
 def round_step(at_least: float) -> float:

@@ -94,7 +94,7 @@ def duration_text(duration_s: float) -> str:
 
 
 def length_text(length_m: float) -> str:
-    return f"{length_m / 1000:.2f} km" if length_m >= 2000 else f"{length_m:,.0f} m"
+    return f"{round(length_m / 1000, 2):g} km" if length_m >= 2000 else f"{length_m:,.0f} m"
 
 
 def percent_text(share: float) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rail_recon.errors import RailReconError
 from rail_recon.runs import layout
-from rail_recon.runs.clearance_table import STATES, ClearanceStrip, read_clearance
+from rail_recon.runs.clearance_table import STATES, UNOBSERVED, ClearanceStrip, read_clearance
 from rail_recon.runs.folder import Run
 from rail_recon.runs.staging import staged_file
 from rail_recon.survey.envelope import Envelope
@@ -49,7 +49,7 @@ def _content(run: Run) -> dict[str, Any]:
         "envelope": envelope,
         "verdict": verdict(summary, strip),
         "shares": {name: strip.share(state) for state, name in enumerate(STATES)},
-        "checks": list(checks(summary, journey, places)),
+        "checks": list(checks(summary, 1 - strip.share(UNOBSERVED), journey, places)),
         "strip": StripChart(strip, listed, journey.gaps(), envelope, places),
         "unobserved": unobserved_stretches(strip),
         "listed": len(listed),

@@ -23,9 +23,10 @@ RAIL_BGR = (0, 220, 255)
 def finding_pictures(findings: Sequence[StoredFinding], budget_bytes: int) -> Iterator[tuple[str, bool]]:
     """For findings in order of gravity, each picture's address and whether it lies in the page itself.
 
-    The gravest keep their size, the next are reduced, and the rest are left in the run folder.
+    If not all fit, the gravest keep their size, the next are reduced, and the rest are left in the run folder.
     """
-    full_size_bytes = budget_bytes // 2
+    all_bytes = sum(f.picture_path.stat().st_size for f in findings if f.picture_path.is_file()) * 4 // 3
+    full_size_bytes = budget_bytes if all_bytes < budget_bytes else budget_bytes // 5
     for finding in findings:
         address = None
         if budget_bytes > 0 and finding.picture_path.is_file():

@@ -10,6 +10,7 @@ from rail_recon.runs.summary import Summary
 from rail_recon.survey.legs import MAX_SCALE_SIGMA
 from rail_recon.survey.report.journey import Journey, counted, length_text, percent_text
 from rail_recon.survey.report.places import Places
+from rail_recon.survey.report.verdict import WELL_OBSERVED
 
 GOOD_TRACKED_SHARE = 0.99
 GOOD_RAILS_SHARE = 0.8
@@ -25,10 +26,16 @@ class Check:
     """Repeated beside the verdict, because it changes how that is to be read."""
 
 
-def checks(summary: Summary, journey: Journey, places: Places) -> Iterator[Check]:
+def checks(summary: Summary, observed_share: float, journey: Journey, places: Places) -> Iterator[Check]:
     if summary.interrupted or not summary.complete:
         text = f"The recording was cut off after {journey.clock(journey.times_s[-1])}. Nothing later is covered."
         yield Check("Recording", False, text, urgent=True)
+    if summary.metric:
+        text = (
+            f"{percent_text(observed_share).capitalize()} of the track was observed. Darkness, blur, lost tracking, "
+            "an uncertain scale and the ends of the ride leave track unobserved."
+        )
+        yield Check("Coverage", observed_share >= WELL_OBSERVED, text)
     yield _frames(journey)
     lost = " Through the rest the last motion was carried on, which is not good enough to call track clear."
     yield Check(
@@ -72,9 +79,9 @@ def _frames(journey: Journey) -> Check:
 
 def _scale(summary: Summary, journey: Journey) -> Check:
     if not summary.metric:
-        return Check("Scale", False, "None was found. Route, speed and map have the right shape and an unknown size.")
+        return Check("Scale", False, "None was found. The route, the speed and the map are in arbitrary units.")
     sigma, gauge = float(np.median(journey.scale_sigma[journey.metric])), summary.settings.gauge
-    bases = [f"a track gauge of {gauge.gauge_m:g} m"] if summary.rails_share else []
+    bases = [f"a track gauge of {gauge.gauge_m:g}\u00a0m"] if summary.rails_share else []
     bases += [f"a camera height of {gauge.camera_height_m:g} m"] if gauge.camera_height_m else []
     text = (
         f"Heights and distances from the track are typically uncertain by {sigma:.1%}. "

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
 from rail_recon.runs.clearance_table import INFRINGED, UNOBSERVED, ClearanceStrip
 from rail_recon.runs.summary import Summary
 from rail_recon.survey.report.drawing import runs_of
@@ -43,7 +41,7 @@ def verdict(summary: Summary, strip: ClearanceStrip) -> Verdict:
         headline = f"{counted(summary.profile_findings, 'object')} inside the profile"
         return Verdict("profile", headline, f"Also {in_margin}. {rest}" if summary.margin_findings else rest)
     if summary.margin_findings:
-        return Verdict("margin", in_margin, f"Nothing was seen inside the profile itself. {rest}")
+        return Verdict("margin", in_margin, f"{rest} On the track observed, nothing was found inside the profile.")
     if strip.share(INFRINGED):
         return Verdict("margin", "The envelope is infringed", f"The chart below shows where. {rest}")
     if observed == 1:
@@ -56,10 +54,10 @@ def verdict(summary: Summary, strip: ClearanceStrip) -> Verdict:
 
 def unobserved_stretches(strip: ClearanceStrip) -> list[UnobservedStretch]:
     """The longest first."""
-    unseen = strip.states == UNOBSERVED
-    stretches = []
-    for start, end in runs_of(unseen.any(axis=0)).tolist():
-        left, right = np.any(unseen[:, start:end], axis=1)
-        sides = "both sides" if left and right else "left" if left else "right"
-        stretches.append(UnobservedStretch(strip.start_m + start, strip.start_m + end, sides))
-    return sorted(stretches, key=lambda stretch: stretch.start_m - stretch.end_m)
+    left, right = ({(start, end) for start, end in runs_of(side == UNOBSERVED).tolist()} for side in strip.states)
+    stretches = [
+        UnobservedStretch(strip.start_m + start, strip.start_m + end, sides)
+        for sides, spans in (("both sides", left & right), ("left", left - right), ("right", right - left))
+        for start, end in spans
+    ]
+    return sorted(stretches, key=lambda stretch: (stretch.start_m - stretch.end_m, stretch.start_m))

@@ -1,6 +1,7 @@
 """What the report says, and what it must never say."""
 
 import html
+import json
 import re
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from rail_recon.config_file import load_settings
 from rail_recon.errors import RailReconError
 from rail_recon.records import ScaleSource, Tracking
 from rail_recon.runs.folder import Run
+from rail_recon.survey.georeference.track_file import Track, write_track
 from rail_recon.survey.report import finding_cards, page, scene, write_report
 from rail_recon.survey.report.drawing import spans_path
 from rail_recon.survey.report.journey import Journey, percent_text
@@ -41,7 +43,7 @@ def tone(run):
             [2.2],
             range(10),
             "margin",
-            "1 object in the vegetation margin Nothing was seen inside the profile itself. 5%",
+            "1 object in the vegetation margin 5% of the track was not observed",
         ),
         ([2.2, 1.2, 1.4], (), "profile", "2 objects inside the profile Also 1 object in the vegetation margin."),
     ],
@@ -94,6 +96,20 @@ def test_places_are_the_lines_kilometres(tmp_path):
     text = words(make_surveyed_run(tmp_path / "run", placements, [make_finding(50, 1.245)], settings=settings))
     assert "km 31.148 to 31.150" in text and "31.10" in text and "2023-11-14 22:13:20 UTC" in text
     assert "Reaches 0.40 m into the profile" in text
+
+
+def test_a_georeferenced_run_shows_coordinates_and_the_kilometres_that_the_fixes_measured(tmp_path):
+    run = make_surveyed_run(tmp_path / "run", ride(), [make_finding(100, 1.2)])
+    folder, chainage_m, zeros = run.path / "georeferenced", np.arange(201.0), np.zeros(201)
+    folder.mkdir()
+    latitude = 1.1 * chainage_m / 110_574.3  # North from the equator, a tenth farther than the run made it.
+    write_track(folder, Track(chainage_m / 20, chainage_m, latitude, zeros + 9, zeros, zeros, zeros))
+    figures = ("fixes", "rejected_fixes", "position_sigma_m", "worst_position_sigma_m", "longest_bridge_m")
+    (folder / "fit.json").write_text(json.dumps(dict.fromkeys(figures, 1) | {"settings": {"start_km": 5}}))
+    feature = {"id": 1, "geometry": {"coordinates": [9.0, 0.001]}}
+    (folder / "findings.geojson").write_text(json.dumps({"features": [feature]}))
+    text = words(run)
+    assert "km 5.110 to 5.112" in text and "0.001000, 9.000000" in text and "North is up" in text
 
 
 def test_the_envelope_of_a_finding_widens_in_a_curve(tmp_path):
