@@ -8,10 +8,12 @@ from pathlib import Path
 from rail_recon.backbones.choice import make_backbone
 from rail_recon.backbones.protocol import Backbone
 from rail_recon.config import Settings
+from rail_recon.errors import RailReconError
 from rail_recon.gauge.stage import Gauge
 from rail_recon.reconstruction import Reconstruction
 from rail_recon.records import Frame
 from rail_recon.resuming import Seam, frames_from
+from rail_recon.runs import layout
 from rail_recon.runs.folder import Run
 from rail_recon.runs.recorder import Recorder, check_free
 from rail_recon.runs.summary import Summary
@@ -36,9 +38,7 @@ def run(
     if not resume:
         check_free(out)
     if settings.georeference.gnss:
-        from rail_recon.sources.gnss import read_fixes
-
-        read_fixes(settings.georeference.gnss)  # a bad log should fail now, not after the ride
+        _check_georeference(settings.georeference.gnss, settings.georeference.epsg)
     source = open_source([inputs] if isinstance(inputs, Path) else inputs, settings.source)
     frames = map(Rectifier(settings.source).rectify, source.frames())
     backbone = make_backbone(settings)
@@ -47,9 +47,7 @@ def run(
         fps = survey_frames(frames, backbone, recorder, settings, lambda done: report(done, source.frame_count))
         summary = recorder.finish(fps)
     if settings.georeference.gnss:
-        from rail_recon.survey.georeference import georeference
-
-        georeference(Run(out), settings.georeference)
+        _georeference(Run(out))
     return summary
 
 
@@ -78,3 +76,23 @@ def survey_frames(
         for placement in gauge.finish():
             recorder.add_placement(seam.join(placement))
     return count / (time.perf_counter() - began_s)
+
+
+def _check_georeference(log: Path, epsg: int | None) -> None:
+    """A bad log or coordinate system should fail before the ride, not after it."""
+    from rail_recon.sources.gnss import read_fixes
+    from rail_recon.survey.georeference import projected_crs
+
+    read_fixes(log)
+    if epsg:
+        projected_crs(epsg)
+
+
+def _georeference(run: Run) -> None:
+    from rail_recon.survey.georeference import georeference
+
+    try:
+        georeference(run, run.settings.georeference)
+    except RailReconError as error:
+        remedy = f"{run.path / layout.REPORT} is complete, but `rail-recon georeference` is still to do"
+        raise RailReconError(f"{remedy}: {error}") from error

@@ -25,8 +25,8 @@ BEST_SIGMA = 0.01
 """The principal point and the lens's distortion stay unknown, whatever the curves say."""
 BEST_FIT_SIGMA = 0.03
 """No single stretch is trusted further."""
-GENTLE_CURVE_BIAS = 2e-4
-"""Times the tightest curve's radius in camera heights: the error that no length of such curves averages away."""
+USELESS_RADIUS = 1000.0
+"""In camera heights. A curve leaves an error that no length of it averages away: its radius over this, squared."""
 FOCAL_RANGE = (0.3, 3.0)
 """In picture widths."""
 
@@ -79,7 +79,8 @@ class FocalLength:
         window.rescale(1 / float(np.median(growth[sizes > np.median(sizes)])), about=view[:3, 3].copy())
         window.drop_older_than(LANDMARK_MEMORY)
         self._information = min(information, prior + OVERCONFIDENCE / BEST_FIT_SIGMA**2)
-        self._bias = min(self._bias, GENTLE_CURVE_BIAS * float(np.linalg.norm(stretch[:3, 3])) / height / turn_rad)
+        radius = float(np.linalg.norm(stretch[:3, 3])) / height / turn_rad
+        self._bias = min(self._bias, (radius / USELESS_RADIUS) ** 2)
         sigma = max(math.sqrt(OVERCONFIDENCE / self._information), self._bias, BEST_SIGMA)
         self.camera = replace(camera, fx=focal, fy=focal, focal_sigma=sigma)
 
