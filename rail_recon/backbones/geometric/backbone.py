@@ -153,6 +153,7 @@ class GeometricBackbone:
 
     def _coast(self, frame: Frame) -> Solution:
         """Carry the last motion on, and let this picture be the view to start from."""
+        is_origin = not self._motion.elapsed_s(frame.time_s)  # the first pose is right by definition
         pose = self._pictures.poses[self._slot] = self._motion.coast(frame.time_s)
         self._waiting, self._waiting_since_s = Tracker(self._pictures), frame.time_s
         self._waiting.window.add_view(pose)
@@ -161,4 +162,4 @@ class GeometricBackbone:
         self._is_view = False
         if self._tracker and not self._tracker.retire_patches_in(self._slot):
             self._tracker = None
-        return Solution(frame, pose, NO_POINTS, Tracking.COASTING)
+        return Solution(frame, pose, NO_POINTS, Tracking.TRACKING if is_origin else Tracking.COASTING)
