@@ -25,7 +25,8 @@
   <include file="$(dirname)/node.xml" if="$(var back)"><arg name="node" value="mapper"/></include>
   <include file="$(dirname)/node.xml" if="$(var back)"><arg name="node" value="visualizer"/></include>
 
-  <executable if="$(var record)" output="both"
-              cmd="ros2 bag record --regex $(var record_topics) --max-bag-duration 60
-                   --output $(var out)/$(command 'date +%Y-%m-%d_%H%M%S')_bag"/>
+  <!-- The recorder names each bag by the time, in its working folder. A power cut can spoil only the last minute's file. -->
+  <executable if="$(var record)" name="recorder" output="both" respawn="true" respawn_delay="10.0"
+              cmd="sh -c 'mkdir -p &quot;$0&quot; &amp;&amp; cd &quot;$0&quot; &amp;&amp; exec ros2 bag record -d 60 -e &quot;$1&quot;'
+                   $(var out) $(var record_topics)"/>
 </launch>

@@ -33,18 +33,12 @@ def read_launch_file(path, **given):
 
 
 def _actions(path, variables):
+    def substitute(match):
+        name, _, default = match[2].strip().partition(" ")
+        return variables[name] if match[1] == "var" else os.environ.get(name, default)
+
     def expand(text):
-        while match := re.search(r"\$\(([a-z]+) ?([^()]*)\)", text):
-            kind, argument = match.groups()
-            name, _, default = argument.partition(" ")
-            value = {
-                "var": lambda: variables[name],  # noqa: B023
-                "env": lambda: os.environ.get(name, default),  # noqa: B023
-                "dirname": lambda: str(path.parent),
-                "command": lambda: subprocess.getoutput(argument.strip("'")),  # noqa: B023
-            }[kind]()
-            text = text.replace(match[0], value.translate({40: "\ue000", 41: "\ue001"}))
-        return text.translate({0xE000: "(", 0xE001: ")"})
+        return re.sub(r"\$\((var|env) ([^()]*)\)", substitute, text.replace("$(dirname)", str(path.parent)))
 
     for element in ElementTree.parse(path).getroot():
         if expand(element.get("if", "true")).lower() != "true":

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -45,14 +46,18 @@ def test_package_xml_names_every_ros_package_that_the_nodes_import():
     assert imported <= {element.text for element in ElementTree.parse(REPOSITORY / "package.xml").iter("exec_depend")}
 
 
-def test_the_train_respawns_its_nodes_and_can_record_the_camera_and_gnss_imu():
-    *nodes, recorder = read_launch_file(REPOSITORY / "launch" / "train.launch.xml", record=True, out="/data")
+def test_the_train_respawns_its_nodes_and_can_record_the_camera_and_gnss_imu(tmp_path):
+    *nodes, recorder = read_launch_file(REPOSITORY / "launch" / "train.launch.xml", record=True, out=tmp_path / "runs")
     assert [(node.attributes["exec"], node.attributes["respawn"]) for node in nodes] == [
         (f"{node}_node", "true") for node in NODES[:5]
     ]
-    command = recorder.attributes["cmd"].split()
-    pattern = command[command.index("--regex") + 1]
-    assert command[:3] == ["ros2", "bag", "record"]
+    (tmp_path / "ros2").write_text('#!/bin/sh\necho "$PWD" "$@"')
+    (tmp_path / "ros2").chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    folder, *command, pattern = subprocess.check_output(
+        shlex.split(recorder.attributes["cmd"]), env=environment, text=True
+    ).split()
+    assert (folder, command[:2], command[-1]) == (str(tmp_path / "runs"), ["bag", "record"], "-e")
     assert all(re.fullmatch(pattern, topic) for topic in ("/camera/image_raw", "/gnss/fix", "/imu/data"))
     assert not re.search(pattern, "/rail_recon/source/image")
 
