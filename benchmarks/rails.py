@@ -24,7 +24,6 @@ from rail_recon.sources.pictures import read_picture
 NEAR_M = 20.0
 WRONG = 0.04
 """A point farther than this from its head, in rail spacings, is on something else."""
-STILL_PERIOD = 10
 DRAW_PERIOD = 50
 
 
@@ -43,13 +42,15 @@ def draw(image: Array, rails: Rails | None, folder: Path | None, name: str) -> N
 
 
 def near_errors(rails: Rails, truth: dict[str, list[list[float]]], width_px_at_limit: float) -> tuple[float, float]:
-    """The spacing's relative error, and the worst point's error in spacings, over the near field."""
+    """The spacing's relative error, and the worst point's distance from its head in spacings, over the near field."""
     found = np.column_stack([rails.left[:, 0], rails.right[:, 0]])
     lines = [np.array(truth[side])[::-1].T for side in ("left", "right")]
     true = np.column_stack([np.interp(rails.left[:, 1], y, x, np.nan, np.nan) for x, y in lines])
     widths = np.diff(true)
     near = widths[:, 0] > width_px_at_limit
-    return np.diff(found)[near].sum() / widths[near].sum() - 1, np.abs((found - true) / widths)[near].max()
+    slopes = np.gradient(found, rails.left[:, 1], axis=0)
+    distances = np.abs(found - true) / np.hypot(1, slopes) / widths
+    return np.diff(found)[near].sum() / widths[near].sum() - 1, distances[near].max()
 
 
 def track(name: str, path: Path, gauge_m: float, folder: Path | None) -> Iterator[tuple[Frame, Rails | None]]:
@@ -82,9 +83,14 @@ def measure_scene(scene: Path, folder: Path | None) -> None:
 
 
 def measure_real(name: str, path: Path, folder: Path | None) -> None:
-    ride = track(name, path, 1.435, folder)
-    single = [find_rails(frame.image) is not None for frame, _ in ride if frame.index % STILL_PERIOD == 0]
-    print(f"  as single pictures: rails in {sum(single)} of {len(single)}")
+    """With no truth, each frame's answer as a single picture is held against the tracker's."""
+    found = others = 0
+    for frame, tracked in track(name, path, 1.435, folder):
+        if single := find_rails(frame.image):
+            found += 1
+            lines = tracked and {"left": tracked.left.tolist(), "right": tracked.right.tolist()}
+            others += not lines or near_errors(single, lines, (single.right - single.left)[0, 0] / 2)[1] > WRONG
+    print(f"  as single pictures: rails in {found}, of which {others} are not the tracker's")
 
 
 def measure_stills(paths: list[Path], folder: Path | None) -> None:
