@@ -28,7 +28,7 @@ REPORTS = 10
 def measure(length_m: float, folder: Path) -> None:
     count = round(length_m / SPEED_MPS * oracle.FPS)
     ride, settings = oracle.Ride(np.full(count, SPEED_MPS), radius_m=max(length_m, 1500)), Settings()
-    network, stretch = oracle.Oracle(ride), count // REPORTS
+    network, stretch = oracle.Oracle(ride, depth_width=480), count // REPORTS
     last = time.perf_counter(), time.process_time()
 
     def report(done: int) -> None:

@@ -51,7 +51,9 @@ class Shadowed(oracle.Oracle):
     """The oracle, with the network doing the same work beside it."""
 
     def __init__(self, ride: oracle.Ride, network, window: Callable[[int], int]) -> None:
-        super().__init__(ride, anchors=network.anchors, capacity=network.capacity, metric=network.metric)
+        super().__init__(
+            ride, anchors=network.anchors, capacity=network.capacity, metric=network.metric, depth_width=518
+        )
         self._network, self._window = network, window
 
     def encode(self, frame):
@@ -111,7 +113,7 @@ def measure(settings: Settings, count: int, folder: Path) -> None:
     shadowed = Shadowed(ride, network, lambda index: 16 + index % 49)
     times_ms, _ = frame_times_ms(shadowed, frames_of(ride, count), settings)
     print(
-        f"{count} frames, {len(shadowed.starts)} contexts: mean {times_ms.mean():.1f} ms, slowest {times_ms.max():.1f} ms"
+        f"{count} frames, {len(shadowed.starts)} starts: mean {times_ms.mean():.1f} ms, worst {times_ms.max():.1f} ms"
     )
     print(f"at the end: {memory()}")
 

@@ -13,8 +13,8 @@ from rail_recon.records import Frame
 FPS = 20
 CAMERA_HEIGHT_M, RAIL_HEIGHT_M = 2.5, 0.18
 RAIL_CENTRE_M, RAIL_HEAD_M = (1.435 + 0.072) / 2, 0.072
-LEFT_WALL_M, RIGHT_WALL_M, WALL_HEIGHT_M = 2.3, 5.0, 4.0
-"""The left wall stands in the vegetation margin, the right one clear of it."""
+LEFT_WALL_M, RIGHT_WALL_M, WALL_HEIGHT_M = 1.35, 5.0, 4.0
+"""The left wall stands inside the profile, the right one clear of the margin."""
 TEXEL_M = 0.03
 OPTICAL_AXES = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 TRACK_FROM_CAMERA = pose(rotation_matrix([0, 0.12, 0]) @ OPTICAL_AXES, np.array([0, 0, CAMERA_HEIGHT_M]))
@@ -90,12 +90,12 @@ class Oracle:
     DRIFT_PER_M, FOCAL_ERROR = 1e-4, (0.02, 0.05)
     POSITION_NOISE_M, ANGLE_NOISE, DEPTH_NOISE, PIXEL_NOISE, FOCAL_NOISE = 0.01, 2e-4, 0.003, 0.005, 0.003
 
-    def __init__(self, ride, *, anchors=8, capacity=300, metric=False, seed=0):
+    def __init__(self, ride, *, anchors=8, capacity=300, metric=False, depth_width=240, seed=0):
         self.anchors, self.capacity, self.metric = anchors, capacity, metric
         self.starts, self.steps, self.kept, self.most_kept = [], 0, 0, 0
         """The frames of each context's anchors; the count of steps, of frames kept now, and the most ever kept."""
         self._ride, self._random = ride, np.random.default_rng(seed)
-        depth_m = ride.depth_m(ride.camera.width // 2, ride.camera.height // 2)
+        depth_m = ride.depth_m(depth_width, depth_width * ride.camera.height // ride.camera.width)
         self._confidence = np.float32(np.where(depth_m < 80, 1 + 60 / depth_m, 1.05))
         self._depth_m = np.float32(np.minimum(depth_m, 150))
         self._pixel_noise = 1 + self.PIXEL_NOISE * self._random.standard_normal((7, *depth_m.shape), np.float32)

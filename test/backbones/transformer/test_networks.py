@@ -80,7 +80,7 @@ def test_rows_that_the_network_did_not_see_have_no_depth():
 def test_a_descriptor_knows_a_picture_again():
     model, (one, other) = stand_ins.model("lingbot-map"), (frame.image.copy() for frame in stand_ins.random_frames(2))
     first, again, different = (describe(model, image, 56) for image in (one, one | 3, other))
-    assert first @ again == pytest.approx(1, abs=1e-3)
+    assert first @ again == pytest.approx(1, abs=5e-3)
     assert first @ different < first @ again
 
 

@@ -29,7 +29,7 @@ def survey(folder, frames, network):
 @pytest.fixture(scope="module")
 def surveyed(tmp_path_factory):
     ride = oracle.Ride(np.r_[np.zeros(20), np.linspace(0, 20, 120), np.full(260, 20)])
-    network = oracle.Oracle(ride, capacity=30)
+    network = oracle.Oracle(ride, capacity=30, depth_width=400)
     return ride, network, survey(tmp_path_factory.mktemp("oracle") / "run", ride.frames(), network)
 
 
@@ -56,7 +56,12 @@ def test_the_map_has_the_walls_where_they_stand_and_no_sky(surveyed):
 
 def test_only_the_near_wall_is_a_finding(surveyed):
     _, _, run = surveyed
-    assert {(finding.side, finding.zone) for finding in run.findings()} == {("left", "margin")}
+    assert {(finding.side, finding.zone) for finding in run.findings()} == {("left", "profile")}
+    rows = [row for row in run.clearance() if 100 < row.chainage_m < 300]
+    left, right = ([row for row in rows if row.side == side] for side in ("left", "right"))
+    assert {row.state for row in left} == {"infringed"}
+    assert np.median([row.min_lateral_m for row in left]) == pytest.approx(oracle.LEFT_WALL_M, abs=0.1)
+    assert np.mean([row.state == "clear" for row in right]) > 0.9
 
 
 def test_a_metric_network_without_rails_gives_its_guess_and_clears_nothing(tmp_path):

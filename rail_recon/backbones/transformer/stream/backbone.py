@@ -37,7 +37,8 @@ class NetworkBackbone(Generic[Features]):
         """The frames in the context: 0 while there is none."""
         self._capacity = math.inf
         self._keyframes: deque[Features] = deque(maxlen=network.anchors - 1)
-        self._in_motion = False
+        self._encode_early = True
+        """While moving; and on the very first frame, so that the network gets ready before the departure."""
         self._solved: Link | None = None
         self._keepable: Features | None = None
         self._points = np.empty((0, 3))
@@ -49,9 +50,9 @@ class NetworkBackbone(Generic[Features]):
         if frame.image.shape != self._shape:
             raise RailReconError(f"frame {frame.index} differs in size from the first, which {self.name} cannot follow")
         # Started first, the encoder runs on the GPU while the host looks at the picture.
-        features = self._network.encode(frame) if self._in_motion else None
+        features = self._network.encode(frame) if self._encode_early else None
         motion = self._watch.look(frame)
-        self._in_motion = False
+        self._encode_early = False
         if motion is Motion.BLIND:
             yield from self.finish()
             yield self._unsolved(frame, self._chain.coast(frame.time_s), Tracking.COASTING)
@@ -62,7 +63,7 @@ class NetworkBackbone(Generic[Features]):
         if motion is Motion.STANDING:
             yield from self._stand(frame)
         elif self._kept:
-            self._in_motion = True
+            self._encode_early = True
             yield self._follow(frame, self._network.encode(frame) if features is None else features)
         else:
             self._held.append((frame, motion is Motion.MOVED or not self._held))
