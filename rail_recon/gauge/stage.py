@@ -36,7 +36,7 @@ class Gauge:
     def __init__(self, settings: GaugeSettings) -> None:
         self._settings = settings
         self._known = read_mounting(settings.mounting) if settings.mounting else None
-        self._rails = RailTracker()
+        self._rails = RailTracker(settings.gauge_m)
         self._calibrator: Calibrator | None = None
         self._odometry: MetricOdometry | None = None
         self._pending: list[_Pending] = []
