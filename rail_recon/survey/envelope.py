@@ -1,5 +1,6 @@
 """The space that must stay empty: a profile, widened in curves, inside a vegetation margin."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -69,7 +70,7 @@ def _margin_polygons(profile: Array, settings: SurveySettings) -> list[Array]:
     floor = settings.margin_from_m
     edge = profile if floor >= profile[0, 1] else np.array([(profile[0, 0], floor), *profile])
     swept = []
-    for low, high in zip(edge[:-1], edge[1:], strict=True):
+    for low, high in pairwise(edge):
         lift = np.array([0, settings.top_margin_m])
         swept.append(np.array([low, high, high + lift, low + lift]))
     widened = _outer_edge(swept) + np.array([settings.side_margin_m, 0])

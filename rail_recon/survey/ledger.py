@@ -20,7 +20,8 @@ class Ledger:
         self._rows: dict[tuple[int, Side], Clearance] = {}
         self._corrections: list[Clearance] = []
         self._growing: list[Finding] = []
-        self._reported: list[tuple[float, float, Side, str]] = []
+        self._reported: dict[tuple[int, Side], str] = {}
+        """The zone of each metre in and next to a finding that has been given up."""
 
     def visit(self, chainage_m: float) -> None:
         """Every metre that the train has been on gets its rows, unobserved until more is known."""
@@ -54,18 +55,20 @@ class Ledger:
         distant = [max(f.start_m - chainage_m, chainage_m - f.end_m) > findings_open_m for f in self._growing]
         findings = [finding for finding, final in zip(self._growing, distant, strict=True) if final]
         self._growing = [finding for finding, final in zip(self._growing, distant, strict=True) if not final]
-        self._reported += [(finding.start_m, finding.end_m, finding.side, finding.zone) for finding in findings]
+        for finding in findings:
+            for metre in _metres(finding, SAME_OBJECT_M):
+                if self._reported.get((metre, finding.side)) != "profile":
+                    self._reported[metre, finding.side] = finding.zone
         return rows, sorted(findings, key=lambda finding: finding.start_m)
 
     def _was_reported(self, finding: Finding) -> bool:
-        """Whether an earlier finding covers all of this one, in as grave a zone."""
-        return any(
-            side == finding.side
-            and start_m - SAME_OBJECT_M < finding.start_m
-            and finding.end_m < end_m + SAME_OBJECT_M
-            and zone in ("profile", finding.zone)
-            for start_m, end_m, side, zone in self._reported
-        )
+        """Whether earlier findings cover all of this one, in as grave a zone."""
+        zones = {self._reported.get((metre, finding.side)) for metre in _metres(finding, 0)}
+        return zones <= {"profile", finding.zone}
+
+
+def _metres(finding: Finding, beyond_m: float) -> range:
+    return range(math.floor(finding.start_m - beyond_m), math.floor(finding.end_m + beyond_m) + 1)
 
 
 def _gravity(row: Clearance) -> tuple[int, float]:

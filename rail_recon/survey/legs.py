@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,11 +20,13 @@ SHORTEST_LEG_M = 12.0
 """A shorter reversal is only a pause in the leg that it interrupts."""
 VIEW_SPACING_M = 1.5
 """Keyframes nearer to each other are not independent witnesses."""
+LAST_M = 3.0
 LONGEST_STEP_M = 8.0
 """The track between two poses farther apart is not known."""
 MAX_SCALE_SIGMA = 0.04
 """With a scale less certain than this, the profile's edge is uncertain by more than 6 cm."""
 MAX_MOUNTING_SIGMA_M = 0.15
+MAX_DEPTH_SIGMA = 0.08
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,9 +74,9 @@ class Stretch:
     """(N,) per metre, positive to the left."""
     metric: Array
     """(N,) bool."""
-    certain: Array
-    """(N,) bool."""
     views: list[View]
+    certain_to_m: Array
+    """For each view, the chainage up to which its own pose and all those ahead of it were certain."""
 
 
 class Leg:
@@ -130,7 +132,11 @@ class Leg:
         chainages = np.array([waypoint.chainage_m for waypoint in waypoints])
         first = max(start - CONTEXT_M, math.ceil(chainages[0] - 0.5))
         middles = np.arange(first, min(stop + CONTEXT_M, math.ceil(chainages[-1] - 0.5))) + 0.5
-        views = [view for view in self._views if first - SIGHT_M < view.placement.chainage_m < stop + CONTEXT_M]
+        views = [
+            view
+            for view in self._views[:: self.direction]
+            if first - SIGHT_M < view.placement.chainage_m < stop + CONTEXT_M
+        ]
         judged = range(max(start, first), min(stop, first + len(middles)))
         if len(middles) < 2 or not judged or not views:
             return None
@@ -140,9 +146,13 @@ class Leg:
         poses = np.array([waypoint.world_from_track for waypoint in waypoints])
         frames = (1 - share) * poses[after - 1] + share * poses[after]
         metric, certain = np.array([(waypoint.metric, waypoint.certain) for waypoint in waypoints]).T
-        metric = metric[after - 1] & metric[after] & (steps <= LONGEST_STEP_M)
-        certain = certain[after - 1] & certain[after] & metric
-        return Stretch(first, judged, frames, _curvature(frames), metric, certain, views[:: self.direction])
+        known = metric[:-1] & metric[1:] & (np.diff(chainages) <= LONGEST_STEP_M)
+        # The steps from waypoint to waypoint that no view can vouch across, and one more beyond the last.
+        doubtful = np.r_[np.flatnonzero(~(known & certain[:-1] & certain[1:])), len(known)]
+        standing_in = np.searchsorted(chainages, [view.placement.chainage_m for view in views], side="right") - 1
+        certain_to_m = chainages[doubtful[np.searchsorted(doubtful, standing_in)]]
+        certain_to_m[[not is_certain(view.placement) or view.depth_sigma > MAX_DEPTH_SIGMA for view in views]] = -np.inf
+        return Stretch(first, judged, frames, _curvature(frames), known[after - 1], views, certain_to_m)
 
 
 def _curvature(frames: Array) -> Array:
@@ -175,5 +185,11 @@ class Route:
         self._back.add_view(view)
 
     def finish(self) -> Iterator[Stretch]:
+        """The ride's last metres are never clear: what stands there cannot be seen whole against the track."""
+        leg = self._leg
+        leg.waypoints = [
+            replace(waypoint, certain=False) if abs(waypoint.chainage_m - leg.reached_m) < LAST_M else waypoint
+            for waypoint in leg.waypoints
+        ]
         yield from self._leg.stretches(ended=True)
         self._leg, self._back = Leg(1), Leg(-1)

@@ -5,7 +5,7 @@ import numpy as np
 from rail_recon.arrays import Array, compiled
 from rail_recon.survey.envelope import Envelope, widening_m
 from rail_recon.survey.evidence import Sightings, sight_m
-from rail_recon.survey.legs import Stretch, is_certain
+from rail_recon.survey.legs import Stretch
 
 CELL_M = 0.2
 """The pitch at which a cross-section is probed."""
@@ -13,14 +13,16 @@ SLICES = 2
 """Cross-sections in each metre."""
 MOST_UNSEEN = 0.08
 """The share of a half cross-section's probes that may go unanswered, if no four of them form a square."""
-CAMERA_PATH_M = 0.45
-"""No ray is measured this near to the camera's path; the cab went through there."""
+BODY_HALF_WIDTH_M, BODY_HEIGHT_M = 1.0, 3.5
+MOST_UNSEEN_IN_BODY = 0.6
+"""Less is asked where the vehicle's own body went: what moves least in the picture lies there, nothing rigid can have
+stood there, and a branch must cross the rest of the envelope to get there."""
 PLATFORM_HEIGHT_M = 1.3
 """A structure no higher than this is taken to stand on the ground, with nothing to see beneath it."""
 
 
 def seen_empty(stretch: Stretch, envelope: Envelope, structures: Sightings) -> Array:
-    """(metres, 2) for the left and the right. The margin need not be seen where it lies inside or behind a structure."""
+    """(metres, 2) for the left and the right. The margin need not be seen in or behind a structure."""
     widening = widening_m(stretch.curvature)
     laterals = np.arange(CELL_M / 2, envelope.widest_m("margin") + widening.max(), CELL_M)
     low_m, high_m = envelope.heights_m("margin")
@@ -33,15 +35,19 @@ def seen_empty(stretch: Stretch, envelope: Envelope, structures: Sightings) -> A
     in_profile = widened < envelope.half_width_m("profile", heights)[:, None, None]
     in_margin = widened < envelope.half_width_m("margin", heights)[:, None, None]
     before_structures = laterals < _faces_m(structures, len(widening), heights)[:, None, :, :, None] - CELL_M
-    camera_left, camera_up = stretch.views[-1].placement.track_from_camera[1:3, 3]
-    off_path = np.hypot(lefts.reshape(2, -1) - camera_left, heights[:, None, None] - camera_up) > CAMERA_PATH_M
-    wanted = (in_profile | (in_margin & before_structures)) & off_path
-    unseen = wanted & ~empty
+    in_body = (laterals < BODY_HALF_WIDTH_M) & (heights < BODY_HEIGHT_M)[:, None, None]
+    wanted = in_profile | (in_margin & before_structures)
+    unseen = wanted & ~in_body & ~empty
     pairs = unseen[:, :, 1:] & unseen[:, :, :-1]
     holes = (pairs[..., 1:] & pairs[..., :-1]).any(axis=(1, 2, 4))
-    scattered = unseen.sum(axis=(2, 4)).max(axis=1) <= MOST_UNSEEN * wanted.sum(axis=(1, 2, 4))
-    observed: Array = ~holes & scattered & stretch.certain[:, None]
+    few = _few_unseen(wanted & ~in_body, empty, MOST_UNSEEN) & _few_unseen(wanted & in_body, empty, MOST_UNSEEN_IN_BODY)
+    observed: Array = ~holes & few
     return observed
+
+
+def _few_unseen(wanted: Array, empty: Array, share: float) -> Array:
+    few: Array = (wanted & ~empty).sum(axis=(2, 4)).max(axis=1) <= share * wanted.sum(axis=(1, 2, 4))
+    return few
 
 
 def _faces_m(structures: Sightings, metres: int, heights: Array) -> Array:
@@ -58,20 +64,33 @@ def _faces_m(structures: Sightings, metres: int, heights: Array) -> Array:
 
 def _probed(stretch: Stretch, lefts: Array, heights: Array) -> Array:
     """(metres x SLICES, heights, lefts). A view counts for a metre only if every pose between the two was certain."""
-    empty = np.zeros((len(stretch.certain) * SLICES, len(heights), len(lefts)), bool)
-    for view in stretch.views:
-        if is_certain(view.placement):
-            first = max(int(view.placement.chainage_m - stretch.first_m), 0)
-            stop = first + int(np.argmin(np.r_[stretch.certain[first:], False]))
-            camera_from_track = view.camera_from_world @ stretch.world_from_track[first:stop]
-            part = empty[first * SLICES : stop * SLICES]
-            _probe(view.depth_m, view.lens, camera_from_track, lefts, heights, sight_m(view), part)
+    empty = np.zeros((len(stretch.metric) * SLICES, len(heights), len(lefts)), bool)
+    for view, certain_to_m in zip(stretch.views, stretch.certain_to_m, strict=True):
+        metres = int(max(certain_to_m - stretch.first_m, 0))
+        camera_from_track = view.camera_from_world @ stretch.world_from_track[:metres]
+        _probe(
+            view.depth_m,
+            view.lens,
+            camera_from_track,
+            lefts,
+            heights,
+            sight_m(view),
+            1 + 1.5 * view.depth_sigma,
+            empty[: metres * SLICES],
+        )
     return empty
 
 
 @compiled
 def _probe(
-    depth_m: Array, lens: Array, camera_from_track: Array, lefts: Array, heights: Array, farthest_m: float, empty: Array
+    depth_m: Array,
+    lens: Array,
+    camera_from_track: Array,
+    lefts: Array,
+    heights: Array,
+    farthest_m: float,
+    beyond: float,
+    empty: Array,
 ) -> None:
     rows, columns = depth_m.shape
     for index in range(len(empty)):
@@ -87,4 +106,4 @@ def _probe(
                 u = (m[0, 0] * ahead + m[0, 1] * left + m[0, 2] * up + m[0, 3]) / z * lens[0] + lens[2] + 0.5
                 v = (m[1, 0] * ahead + m[1, 1] * left + m[1, 2] * up + m[1, 3]) / z * lens[1] + lens[3] + 0.5
                 if 0 <= u < columns and 0 <= v < rows:
-                    empty[index, j, k] = depth_m[int(v), int(u)] > 1.02 * z
+                    empty[index, j, k] = depth_m[int(v), int(u)] > beyond * z

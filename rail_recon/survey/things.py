@@ -14,8 +14,8 @@ from rail_recon.survey.kinds import STRUCTURE, UNKNOWN, VEGETATION, classify
 from rail_recon.survey.legs import Stretch
 from rail_recon.survey.looks import looks
 
-DEPTH_SIGMA = 0.015
-"""Of one point's depth, and so of its distance from the camera's path."""
+COASTING_SIGMA = 0.015
+"""Of the track's course, as a share of the distance ahead, where a pose on the way was not certain."""
 EDGE_SIGMA_M = 0.03
 LEAF_SIGMA_M = 0.06
 """A plant's outermost leaves are finer than depth resolves."""
@@ -47,7 +47,7 @@ class Things:
         appearance = np.empty((len(seen), 5))
         for index in np.unique(seen.view):
             view, own = stretch.views[index], seen.view == index
-            appearance[own] = looks(np.ascontiguousarray(view.image), view.picture_pixels(seen.pixel[own]))
+            appearance[own] = looks(view.image, view.picture_pixels(seen.pixel[own]))
         self.kinds = classify(seen.track, appearance, seen.depth_m**-2.0, self._cells)
         self.sigmas_m = self._sigmas_m()
 
@@ -100,23 +100,26 @@ class Things:
     def _sigmas_m(self) -> Array:
         """Of each point's lateral distance."""
         seen, stretch = self.seen, self._stretch
-        left, up, scale, focal, mounting_m, roll = np.array(
+        depth, left, up, scale, focal, mounting_m, roll = np.array(
             [
                 (
+                    view.depth_sigma,
                     *placement.track_from_camera[1:3, 3],
                     placement.scale_sigma,
                     placement.camera.focal_sigma,
                     placement.mounting.sigma_m if placement.mounting else 0.0,
                     math.radians(placement.mounting.sigma_deg) if placement.mounting else 0.0,
                 )
-                for placement in (view.placement for view in stretch.views)
+                for view in stretch.views
+                for placement in [view.placement]
             ]
         )[seen.view].T
         bend_m = stretch.curvature[seen.metre] * seen.depth_m**2 / 2
         variance = (
             np.where(self.kinds == STRUCTURE, EDGE_SIGMA_M, LEAF_SIGMA_M) ** 2
-            + (DEPTH_SIGMA**2 + scale**2) * (seen.track[:, 1] - left) ** 2
-            + (DEPTH_SIGMA**2 + focal**2) * bend_m**2
+            + (depth**2 + scale**2) * (seen.track[:, 1] - left) ** 2
+            + (depth**2 + focal**2) * bend_m**2
+            + (COASTING_SIGMA * seen.depth_m * (seen.track[:, 0] > stretch.certain_to_m[seen.view])) ** 2
             + mounting_m**2
             + (roll * (seen.track[:, 2] - up)) ** 2
         )

@@ -12,7 +12,7 @@ from rail_recon.survey.evidence import Sightings, gather_sightings
 from rail_recon.survey.kinds import STRUCTURE, UNKNOWN, VEGETATION
 from rail_recon.survey.ledger import SIDES
 from rail_recon.survey.legs import Stretch
-from rail_recon.survey.picture import draw_finding
+from rail_recon.survey.picture import best_view, draw_finding
 from rail_recon.survey.results import Clearance, Finding
 from rail_recon.survey.space import seen_empty
 from rail_recon.survey.things import LEAST_POINTS, Intrusion, Things, within
@@ -100,10 +100,10 @@ def _finding(intrusion: Intrusion, things: Things, stretch: Stretch, envelope: E
         return None
     about = np.abs(seen.track[:, 0] - seen.track[nearest, 0]) < 1.5
     around = part[about[intrusion.points]]
-    view = stretch.views[int(np.argmax(np.bincount(around.view, around.area_m2 / np.sqrt(around.depth_m))))]
     metre = seen.metre[nearest]
     frame = stretch.world_from_track[metre].copy()
     frame[:3, 3] += frame[:3, 0] * (seen.track[nearest, 0] % 1 - 0.5)
+    view = best_view(stretch.views, np.bincount(around.view, around.area_m2, len(stretch.views)), envelope, frame)
     section = np.flatnonzero(about)
     lateral_m, sigma_m = _distance(things, nearest)
     return Finding(

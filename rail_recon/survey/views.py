@@ -3,28 +3,33 @@
 import numpy as np
 
 from rail_recon.arrays import Array, compiled
-from rail_recon.geometry.poses import inverse
+from rail_recon.geometry.poses import inverse, transform
 from rail_recon.records import Keyframe
 
 MIN_CONFIDENCE = 0.3
 """Depth below this confidence counts as unknown."""
-AGREEMENT_M, AGREEMENT_SHARE = 0.08, 0.025
-"""Two depths agree within this length and this share of the depth."""
+LEAST_DEPTH_SIGMA = 0.015
+"""Relative. Neighbouring keyframes share some of their errors, so no better agreement between them is believed."""
+AGREEMENT_M, AGREEMENT_SIGMAS = 0.08, 1.7
+"""Two depths agree within this length and so many times their relative error."""
 SWAY_M = 0.06
 """How far across the ray a point may lie from where another keyframe saw it."""
-OUT_OF_SIGHT, UNKNOWN, HIDDEN, AGREES, SEEN_THROUGH = range(5)
+OUT_OF_SIGHT, HIDDEN_OR_UNKNOWN, AGREES, SEEN_THROUGH = range(4)
 """A view's verdicts on a point."""
 
 
 class View:
-    def __init__(self, keyframe: Keyframe) -> None:
+    def __init__(self, keyframe: Keyframe, earlier: "View | None" = None) -> None:
         camera = keyframe.depth_camera
         self.placement = keyframe.placement
-        self.image = keyframe.image
+        self.image = np.ascontiguousarray(keyframe.image)
+        self.confidence = keyframe.confidence
         trusted = (keyframe.confidence >= MIN_CONFIDENCE) & (keyframe.depth_m > 0)
         self.depth_m = np.where(trusted, keyframe.depth_m, 0).astype(np.float32, order="C")
         self.lens = np.array([camera.fx, camera.fy, camera.cx, camera.cy])
         self.camera_from_world = inverse(keyframe.placement.world_from_camera)
+        self.depth_sigma: float = LEAST_DEPTH_SIGMA if earlier is None else self._measured_sigma(earlier)
+        """Relative, from how well this view and those before it agree: it is the backbone's and the light's."""
 
     def samples(self, stride: int, farthest_m: float) -> tuple[Array, Array, Array]:
         """Of every stride-th pixel with a surface: its point (N, 3) in the world, its (N, 2) pixel and its depth."""
@@ -38,11 +43,25 @@ class View:
 
     def colours(self, pixels: Array) -> Array:
         """Red, green and blue (N, 3) at pixels (N, 2) of the depth map."""
-        return _colours(np.ascontiguousarray(self.image), pixels, *self.depth_m.shape)
+        return _colours(self.image, pixels, *self.depth_m.shape)
 
     def testify(self, points: Array, farthest_m: float) -> tuple[Array, Array]:
         """For each point (N, 3) of the world: a verdict and, where it agrees, how much deeper it saw the surface."""
-        return _testify(self.depth_m, self.lens, self.camera_from_world, points, farthest_m)
+        share = AGREEMENT_SIGMAS * self.depth_sigma
+        return _testify(self.depth_m, self.lens, self.camera_from_world, points, farthest_m, share)
+
+    def _measured_sigma(self, earlier: "View") -> float:
+        points = transform(earlier.camera_from_world, self.samples(8, 12.0)[0])
+        points = points[points[:, 2] > 1]
+        columns, rows = np.round(points[:, :2] / points[:, 2:] * earlier.lens[:2] + earlier.lens[2:]).astype(int).T
+        height, width = earlier.depth_m.shape
+        inside = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
+        errors = np.abs(earlier.depth_m[rows[inside], columns[inside]] / points[inside, 2] - 1)
+        errors = errors[errors < 0.5]
+        if len(errors) < 50:
+            return earlier.depth_sigma
+        # The median of a difference of two errors is about their standard deviation.
+        return max(0.7 * earlier.depth_sigma + 0.3 * float(np.median(errors)), LEAST_DEPTH_SIGMA)
 
 
 @compiled
@@ -78,7 +97,9 @@ def _colours(image: Array, pixels: Array, height: int, width: int) -> Array:
 
 
 @compiled
-def _testify(depth_m: Array, lens: Array, m: Array, points: Array, farthest_m: float) -> tuple[Array, Array]:
+def _testify(
+    depth_m: Array, lens: Array, m: Array, points: Array, farthest_m: float, share: float
+) -> tuple[Array, Array]:
     height, width = depth_m.shape
     verdicts, offsets = np.full(len(points), OUT_OF_SIGHT, np.int8), np.zeros(len(points), np.float32)
     for i in range(len(points)):
@@ -91,7 +112,7 @@ def _testify(depth_m: Array, lens: Array, m: Array, points: Array, farthest_m: f
         reach = min(max(int(SWAY_M * lens[0] / z), 1), 4)
         if not (reach <= column < width - reach and reach <= row < height - reach):
             continue
-        tolerance = AGREEMENT_M + AGREEMENT_SHARE * z
+        tolerance = AGREEMENT_M + share * z
         closest, beyond = depth_m[row, column] - z, 0
         if abs(closest) >= tolerance:
             for down in (-reach, 0, reach):
@@ -102,5 +123,5 @@ def _testify(depth_m: Array, lens: Array, m: Array, points: Array, farthest_m: f
         if abs(closest) < tolerance:
             verdicts[i], offsets[i] = AGREES, closest
         else:
-            verdicts[i] = SEEN_THROUGH if beyond >= 7 else HIDDEN if 0 < depth_m[row, column] < z else UNKNOWN
+            verdicts[i] = SEEN_THROUGH if beyond >= 7 else HIDDEN_OR_UNKNOWN
     return verdicts, offsets

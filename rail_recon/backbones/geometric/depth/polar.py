@@ -18,7 +18,7 @@ COLUMNS = 640
 OVERLAP = 4
 """Columns repeated at either end, so that windows need not wrap."""
 ROWS_PER_E_FOLD = (COLUMNS - 2 * OVERLAP) / math.tau
-INNERMOST, OUTERMOST = 0.06, 1.2
+INNERMOST, OUTERMOST = 0.075, 1.2
 """Tangents of the angle to the line of travel. Nearer to it, nothing moves enough to be measured."""
 _DIRECTIONS = (np.arange(COLUMNS) - OVERLAP) / ROWS_PER_E_FOLD
 RIGHT, DOWN = np.sin(_DIRECTIONS).astype(np.float32), -np.cos(_DIRECTIONS).astype(np.float32)

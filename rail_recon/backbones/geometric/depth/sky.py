@@ -14,9 +14,10 @@ EVEN = 12
 DARKEST = 45
 BRIGHTER_THAN_GROUND = 1.25
 BELOW_HORIZON = 0.05
-"""The tangent of the angle by which the sky may reach under the line of travel, as from a bridge or in a canted curve."""
+"""How far the sky may reach under the line of travel, as a tangent: as from a bridge, or in a canted curve."""
 BORROWED = 4
 """An even pixel beside an edge this many times stronger than its own texture owes its match to the edge."""
+HALO_WINDOW = (61, 61)
 FAR_NEIGHBOURS = 12
 SKY_CONFIDENCE = 0.6
 
@@ -32,8 +33,9 @@ def mark_sky(picture: Array, down: Array, far: float, depth: Array, confidence: 
     top = slice(0, reached[-1] + 2)
     ground = cv2.mean(picture[len(picture) * 2 // 3 :])[1]
     picture, down, depth, confidence = picture[top], down[top], depth[top], confidence[top]
-    roughness = cv2.morphologyEx(cv2.extractChannel(picture, 1), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    pale = _pale_and_even(picture, roughness, down, max(BRIGHTER_THAN_GROUND * ground, DARKEST))
+    green = cv2.extractChannel(picture, 1)
+    roughness = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    coloured, pale = _pale_and_even(picture, roughness, down, max(BRIGHTER_THAN_GROUND * ground, DARKEST))
     strongest = cv2.dilate(roughness, np.ones((9, 9), np.uint8))
     confidence[(pale > 0) & (strongest // BORROWED > roughness) & (depth < 2 * far)] = 0
 
@@ -41,14 +43,27 @@ def mark_sky(picture: Array, down: Array, far: float, depth: Array, confidence: 
     matched = confidence > 0
     beside_far = cv2.dilate((matched & (depth > far)).view(np.uint8), np.ones((5, 5), np.uint8))
     sky = _sky(patches, count, matched & (depth < 2 * far), beside_far)
+    confidence[_halo(green, sky) & (coloured > 0) & (depth < 2 * far)] = 0
     depth[sky], confidence[sky] = np.inf, SKY_CONFIDENCE
 
 
+def _halo(green: Array, sky: Array) -> Array:
+    """Pixels as bright as the sky about them, as between the bars of a gantry."""
+    share = cv2.blur(sky.astype(np.float32), HALO_WINDOW)
+    excess = green * share - cv2.blur((green * sky).astype(np.float32), HALO_WINDOW)
+    halo: Array = (share > 0.02) & (np.abs(excess) < EVEN * share)
+    return halo
+
+
 @compiled
-def _pale_and_even(picture: Array, roughness: Array, down: Array, bright: float) -> Array:
-    """Worked upward, so that a surface that starts below the horizon is followed to its top and left out."""
+def _pale_and_even(picture: Array, roughness: Array, down: Array, bright: float) -> tuple[Array, Array]:
+    """Where the picture has the sky's colours, and where it is even too.
+
+    Worked upward, so that an even surface that starts below the horizon is followed to its top and left out.
+    """
     rows, columns = roughness.shape
-    pale, grounded = np.zeros((rows, columns), np.uint8), np.zeros(columns, np.bool_)
+    coloured, pale = np.zeros((rows, columns), np.uint8), np.zeros((rows, columns), np.uint8)
+    grounded = np.zeros(columns, np.bool_)
     for row in range(rows - 1, -1, -1):
         for column in range(columns):
             blue, green, red = picture[row, column, 0], picture[row, column, 1], picture[row, column, 2]
@@ -56,8 +71,9 @@ def _pale_and_even(picture: Array, roughness: Array, down: Array, bright: float)
             azure = blue >= max(0.8 * bright, DARKEST) and blue > 1.15 * red and blue > green
             even = roughness[row, column] <= EVEN
             grounded[column] = even and (grounded[column] or down[row, column] > BELOW_HORIZON)
-            pale[row, column] = even and (white or azure) and not grounded[column]
-    return pale
+            coloured[row, column] = (white or azure) and not grounded[column]
+            pale[row, column] = even and coloured[row, column]
+    return coloured, pale
 
 
 @compiled

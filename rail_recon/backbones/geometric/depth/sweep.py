@@ -15,6 +15,8 @@ WORST_MATCH = 40
 STEP_COST, JUMP_COST = 14, 110
 OFF_GROUND_COST = 8
 """Sleepers match just as well one sleeper off, which would lift or sink the track bed: the ground is preferred."""
+STILL_GROUND_COST = 25
+"""Rails and streaks of blur match best where they are, but the ground does not stand still."""
 MAX_SHIFTS = 128
 """A shift shares 16 bits with its cost, so that one minimum finds both."""
 
@@ -32,94 +34,93 @@ def sweep(
     rows, columns = key.shape
     count = len(far_rows)
     outward = np.empty((rows, count, columns), uint8)
-    costs, totals = np.zeros((count, columns), int16), np.zeros((count, columns), int16)
-    carried, messages = np.zeros((count, columns), int16), np.zeros((count, columns), int16)
-    scratch = np.zeros(columns, int16)
+    costs, paths = np.empty((count, columns), int16), np.empty((count, columns), int16)
+    totals, messages = np.empty((count, columns), int16), np.zeros((count, columns), int16)
+    padded, least = np.zeros((2, columns + 4), int16), np.empty(columns, int16)
     for row in range(rows):
-        _match(key[row], near[2 * row :], far[row:], near_rows, far_rows, ground[row], scratch, costs)
-        _carry(messages, slopes, -1, scratch, carried)
-        _relax(costs, carried, scratch, messages)
+        _match(key[row], near[2 * row :], far[row:], near_rows, far_rows, ground[row], padded, costs)
+        _extend(messages, costs, slopes, -1, padded, paths, least)
+        _relax(paths, least, messages)
         for d in range(count):
-            stored, own, inherited = outward[row, d], costs[d], carried[d]
             for i in range(columns):
-                stored[i] = uint8(own[i] + inherited[i])
+                outward[row, d, i] = uint8(paths[d, i])
 
     shifts, best = np.empty((rows, columns), np.float32), np.empty((rows, columns), uint16)
     best_for_far = np.full(far.shape, 0xFFFF, uint16)
     messages[:] = 0
     for row in range(rows - 1, -1, -1):
-        _match(key[row], near[2 * row :], far[row:], near_rows, far_rows, ground[row], scratch, costs)
-        _carry(messages, slopes, 1, scratch, carried)
-        _relax(costs, carried, scratch, messages)
-        _choose(outward[row], carried, far_rows, totals, best[row], best_for_far[row:])
+        _match(key[row], near[2 * row :], far[row:], near_rows, far_rows, ground[row], padded, costs)
+        _extend(messages, costs, slopes, 1, padded, paths, least)
+        _relax(paths, least, messages)
+        _choose(outward[row], paths, costs, far_rows, totals, best[row], best_for_far[row:])
         for i in range(columns):
-            d = best[row, i] % MAX_SHIFTS
+            d = best[row, i] & (MAX_SHIFTS - 1)
             below, at, above = totals[max(d - 1, 0), i], totals[d, i], totals[min(d + 1, count - 1), i]
             shifts[row, i] = d + (below - above) / (2 * max(below - at, above - at, 1)) * (0 < d < count - 1)
 
     mutual = np.empty((rows, columns), np.bool_)
     for row in range(rows):
         for i in range(columns):
-            d = int(best[row, i] % MAX_SHIFTS)
-            mutual[row, i] = abs(int(best_for_far[row + far_rows[d], i] % MAX_SHIFTS) - d) <= 1 and d < count - 1
+            d = best[row, i] & (MAX_SHIFTS - 1)
+            partner = best_for_far[row + far_rows[d], i] & (MAX_SHIFTS - 1)
+            mutual[row, i] = abs(partner - d) <= 1 and d < count - 1
     return shifts, mutual
 
 
 @compiled
 def _match(
-    key: Array, near: Array, far: Array, near_rows: Array, far_rows: Array, ground: Array, scratch: Array, costs: Array
+    key: Array, near: Array, far: Array, near_rows: Array, far_rows: Array, ground: Array, padded: Array, costs: Array
 ) -> None:
-    """One row's cost (shifts, columns), averaged over five columns."""
-    least, greatest = ground[0, 2:], ground[1, 2:]
+    """One row's costs (shifts, columns), each averaged over five columns."""
     for d in range(len(costs)):
-        a, b, cost = near[near_rows[d]], far[far_rows[d]], costs[d, 2:]
+        a, b, off_ground = near_rows[d], far_rows[d], int16(STILL_GROUND_COST if d <= 2 else OFF_GROUND_COST)
         for i in range(len(key)):
-            to_near = uint8(max(key[i], a[i]) - min(key[i], a[i]))
-            to_far = uint8(max(key[i], b[i]) - min(key[i], b[i]))
-            scratch[i] = min(to_near, uint8(WORST_MATCH)) + min(to_far, uint8(WORST_MATCH))
-        for i in range(len(key) - 4):
-            mismatch = int16(scratch[i] + scratch[i + 1] + scratch[i + 2] + scratch[i + 3] + scratch[i + 4]) >> 2
-            cost[i] = mismatch + OFF_GROUND_COST * ((int16(d) < least[i]) | (int16(d) > greatest[i]))
+            to_near = uint8(max(key[i], near[a, i]) - min(key[i], near[a, i]))
+            to_far = uint8(max(key[i], far[b, i]) - min(key[i], far[b, i]))
+            padded[0, i + 2] = min(to_near, uint8(WORST_MATCH)) + min(to_far, uint8(WORST_MATCH))
+        for i in range(len(key)):
+            five = int16(padded[0, i] + padded[0, i + 1] + padded[0, i + 2] + padded[0, i + 3] + padded[0, i + 4])
+            costs[d, i] = (five >> 2) + off_ground * ((int16(d) < ground[0, i]) | (int16(d) > ground[1, i]))
 
 
 @compiled
-def _carry(messages: Array, slopes: Array, toward: int, scratch: Array, carried: Array) -> None:
-    """The last row's messages as this row meets them: moved by the expected slope and spread sideways."""
+def _extend(
+    messages: Array, costs: Array, slopes: Array, toward: int, padded: Array, paths: Array, least: Array
+) -> None:
+    """Add this row's costs to the last row's messages, moved by the expected slope and spread sideways."""
     count, columns = messages.shape
+    for i in range(columns):
+        least[i] = 0x3FFF
     for d in range(count):
-        same, other, spread = messages[d], messages[min(max(d + toward, 0), count - 1)], carried[d, 2:]
-        share, rest = int16(slopes[d]), int16(16 - slopes[d])
+        other, share, rest = min(max(d + toward, 0), count - 1), int16(slopes[d]), int16(16 - slopes[d])
         for i in range(columns):
-            scratch[i] = same[i] * rest + other[i] * share
-        for i in range(columns - 4):
-            spread[i] = int16(scratch[i] + 2 * scratch[i + 2] + scratch[i + 4] + 32) >> 6
+            padded[1, i + 2] = messages[d, i] * rest + messages[other, i] * share
+        for i in range(columns):
+            path = int16(costs[d, i] + (int16(padded[1, i] + 2 * padded[1, i + 2] + padded[1, i + 4] + 32) >> 6))
+            paths[d, i], least[i] = path, min(least[i], path)
 
 
 @compiled
-def _relax(costs: Array, carried: Array, least: Array, messages: Array) -> None:
+def _relax(paths: Array, least: Array, messages: Array) -> None:
     """What each shift costs the next row: its own path, or a step or a jump from a cheaper one."""
-    count, columns = costs.shape
-    least[:] = 0x3FFF
-    for d in range(count):
-        cost, inherited = costs[d], carried[d]
-        for i in range(columns):
-            least[i] = min(least[i], int16(cost[i] + inherited[i]))
+    count, columns = paths.shape
     for d in range(count):
         lower, upper = max(d - 1, 0), min(d + 1, count - 1)
-        c0, c1, c2, i0, i1, i2 = costs[lower], costs[d], costs[upper], carried[lower], carried[d], carried[upper]
-        message = messages[d]
         for i in range(columns):
-            step = int16(min(int16(c0[i] + i0[i]), int16(c2[i] + i2[i])) + STEP_COST)
-            message[i] = min(int16(min(int16(c1[i] + i1[i]), step) - least[i]), int16(JUMP_COST))
+            step = int16(min(paths[lower, i], paths[upper, i]) + STEP_COST)
+            messages[d, i] = min(int16(min(paths[d, i], step) - least[i]), int16(JUMP_COST))
 
 
 @compiled
-def _choose(outward: Array, inward: Array, far_rows: Array, totals: Array, best: Array, best_for_far: Array) -> None:
-    best[:] = 0xFFFF
+def _choose(
+    outward: Array, inward: Array, costs: Array, far_rows: Array, totals: Array, best: Array, best_for_far: Array
+) -> None:
+    for i in range(len(best)):
+        best[i] = 0xFFFF
     for d in range(len(totals)):
-        a, b, total, partner = outward[d], inward[d], totals[d], best_for_far[far_rows[d]]
+        partner = far_rows[d]
         for i in range(len(best)):
-            total[i] = a[i] + b[i]
+            totals[d, i] = outward[d, i] + inward[d, i] - costs[d, i]
         for i in range(len(best)):
-            packed = uint16(total[i] * MAX_SHIFTS + d)
-            best[i], partner[i] = min(best[i], packed), min(partner[i], packed)
+            packed = uint16(totals[d, i] * MAX_SHIFTS + d)
+            best[i], best_for_far[partner, i] = min(best[i], packed), min(best_for_far[partner, i], packed)
