@@ -13,6 +13,8 @@ from rail_recon.records import Mounting
 
 SMOOTHING_HEIGHTS = 0.6
 TRAVEL_NOISE = 0.003
+FIRST_SCATTER = 0.03
+"""Of the direction of travel, until the steps show their own: a network's poses jitter by centimetres."""
 OVERHANG_HEIGHTS = 2.5
 """A typical distance from the body's middle to the camera, which makes it slip sideways in a curve."""
 
@@ -32,12 +34,18 @@ class Attitude:
         self._down = Regression((down,), (sigma,), wander=1e-5)
         self._roll = Regression((roll,), (min(sigma, 0.05),), wander=1e-5)
         self._recent_right: float | None = None
+        self._steps, self._last_down, self._scatter = 0, down, FIRST_SCATTER**2
         self.curvature = 0.0
         """Of the camera's path, to the left, per camera height."""
 
     @property
     def sigma_deg(self) -> float:
         return math.degrees(math.hypot(self._right.sigma, self._down.sigma, self._roll.sigma, 0.002))
+
+    @property
+    def is_steady(self) -> bool:
+        """An error in pitch goes into the height three times over."""
+        return self._down.sigma < TRAVEL_NOISE
 
     @property
     def swing(self) -> float:
@@ -61,7 +69,10 @@ class Attitude:
         curvature = float(turn @ self.axes(camera)[2]) / math.copysign(heights, travel[2])
         self.curvature += gain * (curvature - self.curvature)
         self._recent_right = right if self._recent_right is None else (1 - gain) * self._recent_right + gain * right
-        noise = TRAVEL_NOISE / min(2 * heights, 1) ** 0.5
+        if self._steps:
+            self._scatter += ((down - self._last_down) ** 2 / 2 - self._scatter) / min(self._steps + 1, 10)
+        self._steps, self._last_down = self._steps + 1, down
+        noise = max(TRAVEL_NOISE / min(2 * heights, 1) ** 0.5, self._scatter**0.5)
         self._right.add(right, math.hypot(noise, 0.5 * self.curvature), self.curvature)
         self._down.add(down, noise)
 

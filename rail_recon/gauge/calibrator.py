@@ -55,7 +55,7 @@ class Calibrator:
 
     def is_settled(self, camera: Camera) -> bool:
         enough = SETTLING if camera.focal_known else SETTLING_UNCALIBRATED
-        return self.has_scale and self.travelled > enough and self._scale.is_steady
+        return self.has_scale and self.travelled > enough and self._scale.is_steady and self._attitude.is_steady
 
     def read(self, solution: Solution, rails: Rails | None) -> Reading:
         if solution.new_scale:
