@@ -6,32 +6,45 @@ from rail_recon.arrays import Array
 from rail_recon.survey.cells import Cells
 from rail_recon.survey.looks import GREEN_OVER_BLUE, GREEN_OVER_RED, SPECKLE, STRAIGHTNESS, UPRIGHT
 
-UNKNOWN, STRUCTURE, VEGETATION = range(3)
+UNKNOWN, STRUCTURE, VEGETATION, WALL_OR_HEDGE = range(4)
+"""The last is an even surface in pictures too blurred to show leaves: no finding in the margin, and yet not clear."""
 
-LEAF_GREEN = 0.28
+LEAF_GREEN = 0.24
 """Of green over blue. Green paint is bluer."""
-TANGLED, STRAIGHT = 0.45, 0.62
-LEAFY_SPECKLE = 0.05
+TANGLED, STRAIGHT, RULED = 0.45, 0.62, 0.75
+LEAFY_SPECKLE, LEAFY_SHARE = 0.05, 0.25
+"""Speckle is leaves only where this share of all that is near has it: a stain on a wall is not."""
 EVEN_M = 0.065
 """The scatter about a plane along the track that depth's own noise explains."""
 RUN_REACH = (5, 1, 1)
 """In cells: a surface must run evenly for nearly three metres."""
 RUN_SPREAD_M = 0.45
+ATTACHED_REACH = (3, 2, 2)
+"""In cells: what lies this near to an even surface is its edge, its fittings or its noise."""
 POST_LENGTH_M, MAST_HEIGHT_M = 2.0, 2.0
 POST_UPRIGHT = 0.3
 
 
-def classify(track: Array, looks: Array, weights: Array, cells: Cells) -> Array:
-    """The kind of each point (N, 3), from its `looks` and those of its neighbours; `cells` holds the same points."""
-    sums = cells.around(cells.sums(np.c_[looks, np.ones(len(looks))] * weights[:, None]))
+def classify(track: Array, looks: Array, sharp: Array, weights: Array, cells: Cells) -> Array:
+    """The kind of each point (N, 3), from its `looks` and its neighbours'; `cells` holds the same points.
+
+    `sharp` says of each point whether its picture would have shown leaves as speckle.
+    """
+    own = cells.sums(np.c_[looks, sharp, np.ones(len(looks))] * weights[:, None])
+    sums = cells.around(own)
     look = sums[:, :-1] / sums[:, -1:]
     leaf_green = (look[:, GREEN_OVER_BLUE] > LEAF_GREEN) & (look[:, GREEN_OVER_RED] > -0.03)
     leaf_green &= look[:, STRAIGHTNESS] < STRAIGHT
     leafy = (look[:, SPECKLE] > LEAFY_SPECKLE) & (look[:, STRAIGHTNESS] < TANGLED)
+    total, speckled = cells.around(own[:, -1:] * np.c_[np.ones(len(leafy)), leafy], ATTACHED_REACH).T
+    leafy &= speckled > LEAFY_SHARE * total
     even = _runs_evenly(track, weights, cells)
 
     kinds = np.full(len(cells), UNKNOWN)
-    kinds[cells.near(even & ~leafy & ~leaf_green, (3, 2, 2)) & ~leafy] = STRUCTURE
+    plain = even & ~leaf_green & ~leafy
+    kinds[cells.near(even & ~leaf_green, ATTACHED_REACH)] = WALL_OR_HEDGE
+    proven = plain & ((look[:, -1] > 0.5) | (look[:, STRAIGHTNESS] > RULED))
+    kinds[cells.near(proven, ATTACHED_REACH) & ~leafy] = STRUCTURE
     kinds[leaf_green | (leafy & ~even)] = VEGETATION
     kinds = kinds[cells.of_point]
     for thing in cells.objects((kinds != STRUCTURE) & ~leaf_green[cells.of_point]):
@@ -41,7 +54,7 @@ def classify(track: Array, looks: Array, weights: Array, cells: Cells) -> Array:
         if upright and length_m < POST_LENGTH_M:
             # A lattice against trees is as speckled as they are.
             mast = height_m > max(MAST_HEIGHT_M, 2.5 * width_m)
-            kinds[thing[mast | (kinds[thing] == UNKNOWN)]] = STRUCTURE
+            kinds[thing[mast | (kinds[thing] != VEGETATION)]] = STRUCTURE
     return kinds
 
 

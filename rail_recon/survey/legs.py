@@ -20,7 +20,7 @@ SHORTEST_LEG_M = 12.0
 """A shorter reversal is only a pause in the leg that it interrupts."""
 VIEW_SPACING_M = 1.5
 """Keyframes nearer to each other are not independent witnesses."""
-LAST_M = 3.0
+LAST_M = 2.0
 LONGEST_STEP_M = 8.0
 """The track between two poses farther apart is not known."""
 MAX_SCALE_SIGMA = 0.04

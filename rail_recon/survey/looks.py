@@ -12,8 +12,15 @@ every way. Speckle is the contrast in the direction that has least, as a share o
 plain edge that is vertical or level: blur and the track itself streak the picture only toward the vanishing point.
 """
 _REACH = 4
+_CHROMA_NOISE = 4.0
 _DIM = 10.0
 """Grey levels added to the brightness that others are divided by."""
+
+
+def ground_speckle(image: Array) -> float:
+    """Of the track bed. A picture too blurred or dim to show ballast as speckled would not show leaves so either."""
+    shares = np.stack(np.meshgrid(np.linspace(0.3, 0.7, 12), np.linspace(0.7, 0.95, 6)), axis=-1).reshape(-1, 2)
+    return float(np.percentile(looks(image, (shares * image.shape[1::-1]).astype(np.int32))[:, SPECKLE], 75))
 
 
 @compiled
@@ -34,7 +41,7 @@ def looks(image: Array, pixels: Array) -> Array:
         brightness = brightness / count + _DIM
         energy, lopsided = (xx + yy) / count, np.sqrt((xx - yy) ** 2 + 4 * xy**2) / count
         blue, green, red = float(image[row, column, 0]), float(image[row, column, 1]), float(image[row, column, 2])
-        found[i, GREEN_OVER_BLUE] = (green - blue) / (green + _DIM)
+        found[i, GREEN_OVER_BLUE] = (green - blue - _CHROMA_NOISE) / (green + _DIM)
         found[i, GREEN_OVER_RED] = (green - red) / (green + _DIM)
         found[i, STRAIGHTNESS] = lopsided / (energy + 0.5)
         found[i, SPECKLE] = np.sqrt(max(energy - lopsided, 0) / 2) / brightness

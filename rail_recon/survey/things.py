@@ -10,21 +10,21 @@ from rail_recon.arrays import Array
 from rail_recon.survey.cells import Cells
 from rail_recon.survey.envelope import Envelope, Zone, widening_m
 from rail_recon.survey.evidence import Sightings
-from rail_recon.survey.kinds import STRUCTURE, UNKNOWN, VEGETATION, classify
+from rail_recon.survey.kinds import LEAFY_SPECKLE, STRUCTURE, UNKNOWN, VEGETATION, WALL_OR_HEDGE, classify
 from rail_recon.survey.legs import Stretch
-from rail_recon.survey.looks import looks
+from rail_recon.survey.looks import ground_speckle, looks
 
 COASTING_SIGMA = 0.015
 """Of the track's course, as a share of the distance ahead, where a pose on the way was not certain."""
 EDGE_SIGMA_M = 0.03
-LEAF_SIGMA_M = 0.06
+LEAF_SIGMA_M, BLURRED_LEAF_SIGMA_M = 0.06, 0.11
 """A plant's outermost leaves are finer than depth resolves."""
 INSIDE_M = 0.04
 """How far a plant must reach into a zone. A structure must reach in by twice its uncertainty."""
+FACE_M = 0.08
 LEAST_POINTS = 8
-LEAST_AREA_M2 = {VEGETATION: 0.02, STRUCTURE: 0.05, UNKNOWN: 0.05}
-"""Summed over the keyframes that saw it. Less is a doubt, not a finding."""
-UNKNOWN_IN_MARGIN_M2 = 0.6
+IN_PROFILE_M2, IN_MARGIN_M2 = 0.02, {VEGETATION: 0.04, UNKNOWN: 0.6}
+"""The least area of a finding, summed over the keyframes that saw it. Less is a doubt."""
 VEHICLE_LENGTH_M, VEHICLE_FLOOR_M = 2.0, 0.6
 
 
@@ -45,16 +45,19 @@ class Things:
         self.seen, self._stretch, self._envelope = seen, stretch, envelope
         self._cells = Cells(seen.track)
         appearance = np.empty((len(seen), 5))
+        sharp = np.zeros(len(seen), bool)
         for index in np.unique(seen.view):
             view, own = stretch.views[index], seen.view == index
             appearance[own] = looks(view.image, view.picture_pixels(seen.pixel[own]))
-        self.kinds = classify(seen.track, appearance, seen.depth_m**-2.0, self._cells)
-        self.sigmas_m = self._sigmas_m()
+            sharp[own] = ground_speckle(view.image) > LEAFY_SPECKLE
+        self.kinds = classify(seen.track, appearance, sharp, seen.depth_m**-2.0, self._cells)
+        self.sigmas_m = self._sigmas_m(sharp)
 
         built, leafy = self.kinds == STRUCTURE, self.kinds == VEGETATION
         inset_m = np.where(leafy, INSIDE_M, 2 * self.sigmas_m)
         self._in_profile = within(seen, stretch, envelope, "profile", inset_m)
-        in_the_way = self._in_profile | (~built & within(seen, stretch, envelope, "margin", inset_m))
+        may_grow = leafy | (self.kinds == UNKNOWN)
+        in_the_way = self._in_profile | (may_grow & within(seen, stretch, envelope, "margin", inset_m))
         self.intrusions = list(self._intrusions(in_the_way & ~self._passing_vehicles()))
         self.doubtful = within(seen, stretch, envelope, "profile", inset_m / 2)
         self.doubtful |= ~built & within(seen, stretch, envelope, "margin", 0.0)
@@ -63,24 +66,22 @@ class Things:
         """Which of these sightings stands for their least distance: a plant's tip, or the middle of a face's noise."""
         laterals = np.abs(self.seen.track[points, 1])
         order = np.argsort(laterals, kind="stable")
-        rank = min(2, len(points) - 1)
-        if self.kinds[points[order[rank]]] != VEGETATION:
-            rank = max(rank, len(points) // 100)
-            rank = max(rank, np.count_nonzero(laterals < laterals[order[rank]] + 0.08) // 2)
+        rank = 0
+        if np.mean(self.kinds[points[order[:LEAST_POINTS]]] == VEGETATION) < 0.5:
+            edge_m = laterals[order[max(len(points) // 100, min(2, len(points) - 1))]]
+            rank = int(np.count_nonzero(laterals < edge_m + FACE_M)) // 2
         return int(points[order[rank]])
 
     def _intrusions(self, in_the_way: Array) -> Iterator[Intrusion]:
         seen = self.seen
         for points in self._cells.objects(in_the_way):
-            shares = np.bincount(self.kinds[points], seen.area_m2[points], 3)
+            shares = np.bincount(self.kinds[points], seen.area_m2[points], 4)
             kind = VEGETATION if shares[VEGETATION] > 0.3 * shares.sum() else int(np.argmax(shares))
             firm = points if kind == VEGETATION else points[seen.confirmations[points] >= 2]
             inner = firm[self._in_profile[firm]]
-            if self._enough(inner, LEAST_AREA_M2[kind] / 2):
+            if self._enough(inner, IN_PROFILE_M2):
                 yield Intrusion(points, self.nearest(inner), "profile", kind)
-            elif kind != STRUCTURE and self._enough(
-                firm, UNKNOWN_IN_MARGIN_M2 if kind == UNKNOWN else LEAST_AREA_M2[kind]
-            ):
+            elif self._enough(firm, IN_MARGIN_M2.get(kind, math.inf)):
                 yield Intrusion(points, self.nearest(points), "margin", kind)
 
     def _enough(self, points: Array, area_m2: float) -> bool:
@@ -89,15 +90,16 @@ class Things:
     def _passing_vehicles(self) -> Array:
         """What comes toward the camera looks like a smaller thing, nearer and at rest: a long body afloat beside it."""
         passing = np.zeros(len(self.seen), bool)
+        even = np.isin(self.kinds, (STRUCTURE, WALL_OR_HEDGE))
         camera_m = self._stretch.views[0].placement.track_from_camera[2, 3]
         for points in self._cells.objects(np.ones(len(self.seen), bool)):
             low, high = np.percentile(self.seen.track[points], (2, 98), axis=0)
             afloat = VEHICLE_FLOOR_M < low[2] < camera_m and high[2] < self._envelope.heights_m("profile")[1]
-            if afloat and high[0] - low[0] > VEHICLE_LENGTH_M and np.mean(self.kinds[points] == STRUCTURE) > 0.5:
+            if afloat and high[0] - low[0] > VEHICLE_LENGTH_M and np.mean(even[points]) > 0.5:
                 passing[points] = True
         return passing
 
-    def _sigmas_m(self) -> Array:
+    def _sigmas_m(self, sharp: Array) -> Array:
         """Of each point's lateral distance."""
         seen, stretch = self.seen, self._stretch
         depth, left, up, scale, focal, mounting_m, roll = np.array(
@@ -116,7 +118,7 @@ class Things:
         )[seen.view].T
         bend_m = stretch.curvature[seen.metre] * seen.depth_m**2 / 2
         variance = (
-            np.where(self.kinds == STRUCTURE, EDGE_SIGMA_M, LEAF_SIGMA_M) ** 2
+            np.where(self.kinds == STRUCTURE, EDGE_SIGMA_M, np.where(sharp, LEAF_SIGMA_M, BLURRED_LEAF_SIGMA_M)) ** 2
             + (depth**2 + scale**2) * (seen.track[:, 1] - left) ** 2
             + (depth**2 + focal**2) * bend_m**2
             + (COASTING_SIGMA * seen.depth_m * (seen.track[:, 0] > stretch.certain_to_m[seen.view])) ** 2

@@ -9,7 +9,7 @@ from rail_recon.arrays import Array
 from rail_recon.survey.cells import Cells
 from rail_recon.survey.envelope import Envelope
 from rail_recon.survey.evidence import Sightings, gather_sightings
-from rail_recon.survey.kinds import STRUCTURE, UNKNOWN, VEGETATION
+from rail_recon.survey.kinds import STRUCTURE, UNKNOWN, VEGETATION, WALL_OR_HEDGE
 from rail_recon.survey.ledger import SIDES
 from rail_recon.survey.legs import Stretch
 from rail_recon.survey.picture import best_view, draw_finding
@@ -21,6 +21,7 @@ KIND_NAMES: dict[int, Literal["vegetation", "structure", "unknown"]] = {
     VEGETATION: "vegetation",
     STRUCTURE: "structure",
     UNKNOWN: "unknown",
+    WALL_OR_HEDGE: "unknown",
 }
 DOUBT_M2 = 0.02
 """So much in the way, in one metre, and it is not called clear."""
