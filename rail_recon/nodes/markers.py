@@ -30,7 +30,7 @@ def keyframe_markers(head: Header, keyframes: Sequence[Placement], window: int) 
     edges = [corner for keyframe in keyframes[-window:] for corner in _frustum(keyframe)[FRUSTUM_EDGES]]
     markers = [
         _marker(head, "earlier", Marker.SPHERE_LIST, GREY, 0.3, earlier),
-        _marker(head, "window", Marker.LINE_LIST, BLUE, 0.04, edges),
+        _marker(head, "window", Marker.LINE_LIST, BLUE, 0.06, edges),
     ]
     return [marker for marker in markers if marker.points]
 
@@ -49,17 +49,17 @@ def envelope_markers(head: Header, placement: Placement, envelope: Envelope) -> 
             heading = np.arctan(slope(ahead_m))
             rib = np.c_[ahead_m - left * np.sin(heading), curve(ahead_m) + left * np.cos(heading), up]
             corners = transform(placement.world_from_track, np.r_[rib, rib[:1]])
-            markers.append(_marker(head, zone, Marker.LINE_STRIP, colour, 0.05, list(corners), number))
+            markers.append(_marker(head, zone, Marker.LINE_STRIP, colour, 0.1, list(corners), number))
     return markers
 
 
 def finding_markers(head: Header, number: int, finding: Mapping[str, str]) -> list[Marker]:
-    """A ball at the point nearest to the track, and a label above it."""
+    """A ball at the point nearest to the track, and a label above it and above the overhead line."""
     position = np.array(loads(finding["position"]))
     colour = ZONE_COLOURS["profile" if finding["zone"] == "profile" else "margin"]
-    ball = _marker(head, "findings", Marker.SPHERE_LIST, colour, 0.8, [position], number)
-    label = _marker(head, "labels", Marker.TEXT_VIEW_FACING, WHITE, 0.8, [], number)
-    label.pose.position = point_message(position + np.array([0, 0, 2.0]))
+    ball = _marker(head, "findings", Marker.SPHERE_LIST, colour, 1.0, [position], number)
+    label = _marker(head, "labels", Marker.TEXT_VIEW_FACING, WHITE, 1.0, [], number)
+    label.pose.position = point_message(position + np.array([0, 0, 7.0]))
     label.text = f"{finding['kind']}\n{float(finding['min_lateral_m']):.2f} m {finding['side']}"
     return [ball, label]
 

@@ -18,6 +18,7 @@ from rail_recon.nodes.topics import Topic
 from rail_recon.nodes.values import from_values
 from rail_recon.records import Placement
 from rail_recon.survey.envelope import Envelope
+from rail_recon.survey.results import Cloud
 
 DRAW_PERIOD_S = 0.5
 MAP_PERIOD_S = 2.0
@@ -38,7 +39,7 @@ class VisualizerNode(BaseNode):
         self._listen(topics.PLACEMENTS.records, self._add_placement)
         self._listen(topics.TILES, self._add_tile)
         self._listen(topics.FINDINGS, self._add_finding)
-        self._pictures: Any = None
+        self._costly: dict[Topic, Any] = {}
         self._placed_s = self._map_due_s = 0.0
         self._begin("")
         self.every(DRAW_PERIOD_S, self._tick)
@@ -57,14 +58,17 @@ class VisualizerNode(BaseNode):
     def _listen(self, topic: Topic, handle: Callable[[Any], None]) -> Any:
         return self.subscribe(topic, lambda message: self.inbox.put(partial(handle, message), topic.name, topic.depth))
 
+    def _listen_while_watched(self, publisher: Any, topic: Topic, handle: Callable[[Any], None]) -> None:
+        """For the topics that cost most to make and to take in."""
+        watched = publisher.get_subscription_count() > 0
+        if watched and topic not in self._costly:
+            self._costly[topic] = self._listen(topic, handle)
+        elif not watched and topic in self._costly:
+            self.node.destroy_subscription(self._costly.pop(topic))
+
     def _tick(self) -> None:
-        # Taking in every picture costs more than all else here, so it is done only for a viewer.
-        watched = self._overlay.get_subscription_count() > 0
-        if watched and self._pictures is None:
-            self._pictures = self._listen(topics.IMAGE, self._add_picture)
-        elif not watched and self._pictures is not None:
-            self.node.destroy_subscription(self._pictures)
-            self._pictures = None
+        self._listen_while_watched(self._overlay, topics.IMAGE, self._add_picture)
+        self._listen_while_watched(self._map, topics.CLOUD, self._add_view)
         self.inbox.put(self._draw, "draw", limit=1)
 
     def _add_placement(self, message: Any) -> None:
@@ -92,11 +96,15 @@ class VisualizerNode(BaseNode):
         message, rails = joined["picture"], joined["placement"].rails
         if rails:
             lines = [line.round().astype("int32") for line in (rails.left, rails.right)]
-            cv2.polylines(messages.image_pixels(message), lines, False, (*RAIL_BGR, 255), 2, cv2.LINE_AA)
+            cv2.polylines(messages.image_pixels(message), lines, False, (*RAIL_BGR, 255), 3, cv2.LINE_AA)
         self._overlay.publish(message)
 
     def _add_tile(self, message: Any) -> None:
-        self._overview.add(messages.cloud_points(message), messages.cloud_colours(message))
+        self._overview.add_tile(Cloud(messages.cloud_points(message), messages.cloud_colours(message)))
+        self._map_readers = 0
+
+    def _add_view(self, message: Any) -> None:
+        self._overview.add_view(Cloud(messages.cloud_points(message), messages.cloud_colours(message)))
         self._map_readers = 0
 
     def _add_finding(self, message: Any) -> None:
@@ -120,7 +128,8 @@ class VisualizerNode(BaseNode):
         publish_if_read(self._envelope_markers, lambda: MarkerArray(markers=[markers.clearing(), *envelope()]))
         readers = self._map.get_subscription_count()
         if readers > self._map_readers and time.monotonic() >= self._map_due_s:
-            self._map.publish(messages.cloud_message(head, self._overview.points, self._overview.colours))
+            cloud = self._overview.cloud()
+            self._map.publish(messages.cloud_message(head, cloud.points, cloud.colours))
             self._map_readers, self._map_due_s = readers, time.monotonic() + MAP_PERIOD_S
         self._map_readers = min(self._map_readers, readers)
 

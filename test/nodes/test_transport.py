@@ -14,6 +14,7 @@ from rail_recon.nodes.covariance import DeadReckoning
 from rail_recon.nodes.queues import Inbox, Join
 from rail_recon.nodes.values import from_values, to_values
 from rail_recon.records import Decision, Estimate, Frame, Mounting, Placement, Rails, ScaleSource, Solution, Tracking
+from rail_recon.survey.results import Cloud
 
 HEAD = messages.header(1_750_000_000_123_456_789, "frame")
 CAMERA = Camera(64, 48, 70.0, 70.0, 31.5, 23.5)
@@ -140,12 +141,14 @@ def test_uncertainty_follows_the_scale_and_the_first_heading_and_grows_while_coa
     assert coasted_speed[0] > 10 * speed[0]
 
 
-def test_the_displayed_map_is_bounded_and_keeps_the_newest_densest(monkeypatch):
-    monkeypatch.setattr(overview, "MAX_POINTS", 5000)
+def test_the_displayed_map_is_bounded_and_thins_with_age(monkeypatch):
+    monkeypatch.setattr(overview, "MAX_TILE_POINTS", 5000)
     shown = overview.Overview()
-    for tile in range(50):
-        shown.add(np.full((1000, 3), float(tile)), np.full((1000, 3), tile, np.uint8))
-    counts = np.bincount(shown.colours[:, 0])
-    assert counts.sum() <= 5000
-    assert counts[49] > 800 > counts[40] > 0
-    np.testing.assert_equal(shown.points[:, 0], shown.colours[:, 0])
+    for tile in range(100):
+        shown.add_tile(Cloud(np.full((1000, 3), float(tile)), np.full((1000, 3), tile, np.uint8)))
+        shown.add_view(Cloud(np.full((9000, 3), 200.0), np.full((9000, 3), 200, np.uint8)))
+    cloud = shown.cloud()
+    counts = np.bincount(cloud.colours[:, 0])
+    assert (counts[:100].sum(), counts[200]) == (5000, overview.RECENT_VIEWS * overview.MAX_VIEW_POINTS)
+    assert counts[99] > 800 > counts[90] > counts[0] > 0
+    np.testing.assert_equal(cloud.points[:, 0], cloud.colours[:, 0])
