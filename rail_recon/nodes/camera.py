@@ -80,6 +80,8 @@ class CameraNode(BaseNode):
         offset_s = None
         try:
             for frame in source.frames():
+                if self.stopping:
+                    return
                 offset_s = offset_s or time.monotonic() - frame.time_s
                 time.sleep(max(0.0, frame.time_s + offset_s - time.monotonic()))
                 self._offer(partial(self._admit, frame, time.time_ns()))

@@ -24,6 +24,8 @@ DRAW_PERIOD_S = 0.5
 MAP_PERIOD_S = 2.0
 KEYFRAMES_SHOWN, FINDINGS_SHOWN = 300, 100
 RAIL_BGR = (0, 255, 0)
+OVERTAKING_NS = 250_000_000
+"""How far a cloud may be ahead of the placements, which come by another way."""
 
 
 class VisualizerNode(BaseNode):
@@ -37,15 +39,15 @@ class VisualizerNode(BaseNode):
             self.publisher, (topics.KEYFRAME_MARKERS, topics.ENVELOPE_MARKERS, topics.FINDING_MARKERS)
         )
         self._listen(topics.PLACEMENTS.records, self._add_placement)
-        self._listen(topics.TILES, self._add_tile)
+        self._listen(topics.TILES, partial(self._add_cloud, Overview.add_tile))
         self._listen(topics.FINDINGS, self._add_finding)
         self._costly: dict[Topic, Any] = {}
         self._placed_s = self._map_due_s = 0.0
-        self._begin("")
+        self._begin("", 0)
         self.every(DRAW_PERIOD_S, self._tick)
 
-    def _begin(self, world: str) -> None:
-        self._world = world
+    def _begin(self, world: str, start_ns: int) -> None:
+        self._world, self._start_ns = world, start_ns
         self._join = Join(2, topics.IMAGE.depth)
         self._latest: Placement | None = None
         self._keyframes: deque[Placement] = deque(maxlen=KEYFRAMES_SHOWN)
@@ -68,7 +70,7 @@ class VisualizerNode(BaseNode):
 
     def _tick(self) -> None:
         self._listen_while_watched(self._overlay, topics.IMAGE, self._add_picture)
-        self._listen_while_watched(self._map, topics.CLOUD, self._add_view)
+        self._listen_while_watched(self._map, topics.CLOUD, partial(self._add_cloud, Overview.add_view))
         self.inbox.put(self._draw, "draw", limit=1)
 
     def _add_placement(self, message: Any) -> None:
@@ -76,7 +78,7 @@ class VisualizerNode(BaseNode):
         if "end" in values:
             return
         if values["world"] != self._world:
-            self._begin(values["world"])
+            self._begin(values["world"], stamp_of(message))
         self._latest = placement = from_values(Placement, values)
         self._placed_s = time.monotonic()
         if placement.decision.keyframe:
@@ -99,13 +101,11 @@ class VisualizerNode(BaseNode):
             cv2.polylines(messages.image_pixels(message), lines, False, (*RAIL_BGR, 255), 3, cv2.LINE_AA)
         self._overlay.publish(message)
 
-    def _add_tile(self, message: Any) -> None:
-        self._overview.add_tile(Cloud(messages.cloud_points(message), messages.cloud_colours(message)))
-        self._map_readers = 0
-
-    def _add_view(self, message: Any) -> None:
-        self._overview.add_view(Cloud(messages.cloud_points(message), messages.cloud_colours(message)))
-        self._map_readers = 0
+    def _add_cloud(self, add: Callable[[Overview, Cloud], None], message: Any) -> None:
+        """The last run's final tiles come when the next run is under way. Their stamps tell them apart."""
+        if self._latest and self._start_ns <= stamp_of(message) <= self._latest.stamp_ns + OVERTAKING_NS:
+            add(self._overview, Cloud(messages.cloud_points(message), messages.cloud_colours(message)))
+            self._map_readers = 0
 
     def _add_finding(self, message: Any) -> None:
         if record_values(message)["world"] == self._world:
