@@ -37,7 +37,11 @@ def test_colcon_builds_a_package_that_runs(tmp_path):
     script = 'source install/setup.bash && "$0" -c "from rail_recon import demo; print(demo.__file__)"'
     demo = Path(subprocess.check_output(["bash", "-c", script, sys.executable], cwd=tmp_path, text=True).strip())
     assert demo.is_relative_to(prefix)
-    assert demo.with_name("ride.mp4").is_file()
+
+    def files(package):
+        return {path.relative_to(package) for path in package.rglob("*.*") if path.suffix != ".pyc"}
+
+    assert files(demo.parents[1]) == files(source / "rail_recon")
 
 
 def test_package_xml_names_every_ros_package_that_the_nodes_import():
