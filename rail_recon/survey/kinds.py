@@ -4,7 +4,7 @@ import numpy as np
 
 from rail_recon.arrays import Array
 from rail_recon.survey.cells import Cells
-from rail_recon.survey.looks import GREEN_OVER_BLUE, GREEN_OVER_RED, SPECKLE, STRAIGHTNESS, UPRIGHT
+from rail_recon.survey.looks import GREEN_OVER_BLUE, GREEN_OVER_RED, SMOOTH, SPECKLE, STRAIGHTNESS, UPRIGHT
 
 UNKNOWN, STRUCTURE, VEGETATION, WALL_OR_HEDGE = range(4)
 """The last is an even surface in pictures too blurred to show leaves: no finding in the margin, and yet not clear."""
@@ -22,7 +22,8 @@ RUN_SPREAD_M = 0.45
 ATTACHED_REACH = (3, 2, 2)
 """In cells: what lies this near to an even surface is its edge, its fittings or its noise."""
 POST_LENGTH_M, MAST_HEIGHT_M = 2.0, 2.0
-POST_UPRIGHT = 0.3
+POST_UPRIGHT, MOSTLY_BUILT = 0.3, 0.6
+"""Shares of a thing's points: at upright edges; and at those or on smooth faces."""
 
 
 def classify(track: Array, looks: Array, sharp: Array, weights: Array, cells: Cells) -> Array:
@@ -50,11 +51,13 @@ def classify(track: Array, looks: Array, sharp: Array, weights: Array, cells: Ce
     for thing in cells.objects((kinds != STRUCTURE) & ~leaf_green[cells.of_point]):
         low, high = np.percentile(track[thing], (3, 97), axis=0)
         length_m, width_m, height_m = high - low
-        upright = np.average(looks[thing, UPRIGHT], weights=weights[thing]) > POST_UPRIGHT
-        if upright and length_m < POST_LENGTH_M:
-            # A lattice against trees is as speckled as they are.
-            mast = height_m > max(MAST_HEIGHT_M, 2.5 * width_m)
-            kinds[thing[mast | (kinds[thing] != VEGETATION)]] = STRUCTURE
+        upright = np.average(looks[thing, UPRIGHT], weights=weights[thing])
+        smooth = np.average(looks[thing, SMOOTH] * sharp[thing], weights=weights[thing])
+        post = upright > POST_UPRIGHT and length_m < POST_LENGTH_M
+        if post and height_m > max(MAST_HEIGHT_M, 2.5 * width_m):
+            kinds[thing] = STRUCTURE  # even where speckled: a lattice against trees is as speckled as they are
+        elif post or upright + smooth > MOSTLY_BUILT:
+            kinds[thing[kinds[thing] != VEGETATION]] = STRUCTURE
     return kinds
 
 

@@ -4,15 +4,18 @@ import numpy as np
 
 from rail_recon.arrays import Array, compiled
 
-GREEN_OVER_BLUE, GREEN_OVER_RED, STRAIGHTNESS, SPECKLE, UPRIGHT = range(5)
+COLUMNS = 6
+GREEN_OVER_BLUE, GREEN_OVER_RED, STRAIGHTNESS, SPECKLE, UPRIGHT, SMOOTH = range(COLUMNS)
 """The columns of `looks`.
 
 The greens are differences as a share of the green. Straightness is 1 where all edges run one way and 0 where they run
 every way. Speckle is the contrast in the direction that has least, as a share of the brightness. Upright is 1 at a
 plain edge that is vertical or level: blur and the track itself streak the picture only toward the vanishing point.
+Smooth is 1 where there is light enough to see contrast, and next to none.
 """
 _REACH = 4
 _CHROMA_NOISE = 4.0
+_WELL_LIT = 60.0
 _DIM = 10.0
 """Grey levels added to the brightness that others are divided by."""
 
@@ -25,8 +28,8 @@ def ground_speckle(image: Array) -> float:
 
 @compiled
 def looks(image: Array, pixels: Array) -> Array:
-    """(N, 5) for pixels (N, 2) of a blue-green-red picture."""
-    found = np.empty((len(pixels), 5))
+    """(N, COLUMNS) for pixels (N, 2) of a blue-green-red picture."""
+    found = np.empty((len(pixels), COLUMNS))
     for i in range(len(pixels)):
         column = min(max(pixels[i, 0], _REACH + 1), image.shape[1] - _REACH - 2)
         row = min(max(pixels[i, 1], _REACH + 1), image.shape[0] - _REACH - 2)
@@ -46,4 +49,5 @@ def looks(image: Array, pixels: Array) -> Array:
         found[i, STRAIGHTNESS] = lopsided / (energy + 0.5)
         found[i, SPECKLE] = np.sqrt(max(energy - lopsided, 0) / 2) / brightness
         found[i, UPRIGHT] = abs(xx - yy) / count > 0.6 * energy and energy > max((0.04 * brightness) ** 2, 4)
+        found[i, SMOOTH] = energy < (0.035 * brightness) ** 2 and brightness > _WELL_LIT
     return found

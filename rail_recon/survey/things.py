@@ -12,7 +12,8 @@ from rail_recon.survey.envelope import Envelope, Zone, widening_m
 from rail_recon.survey.evidence import Sightings
 from rail_recon.survey.kinds import LEAFY_SPECKLE, STRUCTURE, UNKNOWN, VEGETATION, WALL_OR_HEDGE, classify
 from rail_recon.survey.legs import Stretch
-from rail_recon.survey.looks import ground_speckle, looks
+from rail_recon.survey.looks import COLUMNS, ground_speckle, looks
+from rail_recon.survey.views import LEAST_DEPTH_SIGMA
 
 COASTING_SIGMA = 0.015
 """Of the track's course, as a share of the distance ahead, where a pose on the way was not certain."""
@@ -44,17 +45,18 @@ class Things:
     def __init__(self, seen: Sightings, stretch: Stretch, envelope: Envelope) -> None:
         self.seen, self._stretch, self._envelope = seen, stretch, envelope
         self._cells = Cells(seen.track)
-        appearance = np.empty((len(seen), 5))
+        appearance = np.empty((len(seen), COLUMNS))
         sharp = np.zeros(len(seen), bool)
         for index in np.unique(seen.view):
             view, own = stretch.views[index], seen.view == index
             appearance[own] = looks(view.image, view.picture_pixels(seen.pixel[own]))
             sharp[own] = ground_speckle(view.image) > LEAFY_SPECKLE
         self.kinds = classify(seen.track, appearance, sharp, seen.depth_m**-2.0, self._cells)
+        self._extra_noise = np.array([view.depth_sigma for view in stretch.views])[seen.view] - LEAST_DEPTH_SIGMA
         self.sigmas_m = self._sigmas_m(sharp)
 
         built, leafy = self.kinds == STRUCTURE, self.kinds == VEGETATION
-        inset_m = np.where(leafy, INSIDE_M, 2 * self.sigmas_m)
+        inset_m = np.where(leafy, INSIDE_M + 2 * self._extra_noise * np.abs(seen.track[:, 1]), 2 * self.sigmas_m)
         self._in_profile = within(seen, stretch, envelope, "profile", inset_m)
         may_grow = leafy | (self.kinds == UNKNOWN)
         in_the_way = self._in_profile | (may_grow & within(seen, stretch, envelope, "margin", inset_m))
@@ -66,7 +68,8 @@ class Things:
         """Which of these sightings stands for their least distance: a plant's tip, or the middle of a face's noise."""
         laterals = np.abs(self.seen.track[points, 1])
         order = np.argsort(laterals, kind="stable")
-        rank = 0
+        # The noisier the depth, the farther in the outermost of many points is thrown.
+        rank = int(len(points) * self._extra_noise[points].mean() / 2)
         if np.mean(self.kinds[points[order[:LEAST_POINTS]]] == VEGETATION) < 0.5:
             edge_m = laterals[order[max(len(points) // 100, min(2, len(points) - 1))]]
             rank = int(np.count_nonzero(laterals < edge_m + FACE_M)) // 2
