@@ -26,20 +26,21 @@ Progress = Callable[[int, int | None], None]
 
 
 def run(
-    inputs: Path | Sequence[Path],
-    out: Path,
+    inputs: str | Path | Sequence[str | Path],
+    out: str | Path,
     settings: Settings | None = None,
     *,
     resume: bool = False,
     on_frame: Progress | None = None,
 ) -> Summary:
     """Survey one ride, given as one input or as its parts, into the new folder `out`."""
-    settings = settings or Settings()
+    settings, out = settings or Settings(), Path(out)
+    parts = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(part) for part in inputs]
     if not resume:
         check_free(out)
     if settings.georeference.gnss:
         _check_georeference(settings.georeference.gnss, settings.georeference.epsg)
-    source = open_source([inputs] if isinstance(inputs, Path) else inputs, settings.source)
+    source = open_source(parts, settings.source)
     frames = map(Rectifier(settings.source).rectify, source.frames())
     backbone = make_backbone(settings)
     with closing(Recorder(out, settings, backbone=backbone.name, source=source.name, resume=resume)) as recorder:
@@ -59,10 +60,10 @@ def survey_frames(
     on_frame: Callable[[int], None] = lambda done: None,
 ) -> float:
     """Pass rectified frames through the stages, and give their rate in frames a second."""
-    reconstruction, gauge = Reconstruction(backbone, settings.context), Gauge(settings.gauge)
-    seam = Seam(recorder.last_placement)
-    if recorder.last_placement:
-        frames = frames_from(frames, recorder.last_placement)
+    last = recorder.last_placement
+    reconstruction = Reconstruction(backbone, settings.context)
+    gauge, seam = Gauge(settings.gauge, last.mounting if last else None), Seam(last)
+    frames = frames_from(frames, last) if last else frames
     count, began_s = 0, time.perf_counter()
     with one_thread_each(), closing(ahead(reconstruction.stream(ahead(frames)))) as results:
         for estimates, depth_maps in results:

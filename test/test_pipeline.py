@@ -66,7 +66,7 @@ def test_an_interrupted_run_resumes_in_the_same_world(demo_run, tmp_path):
 def test_a_saved_mounting_serves_the_next_run(demo_run, tmp_path):
     known = SETTINGS.gauge.model_copy(update={"mounting": demo_run.path / "mounting.yaml"})
     summary = pipeline.run(demo.VIDEO, tmp_path / "run", SETTINGS.model_copy(update={"gauge": known}))
-    assert summary.track_from_camera[2][3] == pytest.approx(demo_run.summary.track_from_camera[2][3], abs=1e-4)
+    assert summary.track_from_camera[2][3] == pytest.approx(demo_run.summary.track_from_camera[2][3], abs=0.005)
     assert summary.length_m == pytest.approx(TRUE_LENGTH_M, rel=0.01)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from oracle import CAMERA_HEIGHT_M, FPS, RAIL_HEIGHT_M, TRACK_FROM_CAMERA, Ride
@@ -64,11 +65,39 @@ def test_black_frames_are_marked_and_the_world_goes_on():
     assert worst_error_m(ride, placements) < 2.0
 
 
-def test_a_frozen_picture_is_not_a_stop():
-    ride = Ride(np.full(160, 12.0))
-    placements = placed(painted(ride, lambda index, image: ride.frame(69).image if 70 <= index < 110 else image))
-    assert {placement.tracking for placement in placements[80:110]} == {Tracking.COASTING}
-    assert np.linalg.norm((placements[-1].world_from_camera - ride.world_from_camera(159))[:3, 3]) < 2.0
+@pytest.mark.parametrize("onset", [58, 65])
+def test_a_frozen_picture_is_not_a_stop(onset):
+    ride = Ride(np.full(150, 12.0))
+    frozen = range(onset, onset + 3 * FPS)
+    placements = placed(painted(ride, lambda index, image: ride.frame(onset).image if index in frozen else image))
+    assert {placements[index].tracking for index in frozen[10:]} == {Tracking.COASTING}
+    assert worst_error_m(ride, placements[frozen[10] :]) < 2.0
+
+
+def test_a_pause_of_an_hour_is_not_travelled():
+    ride = Ride(STEADY)
+    paused = (replace(frame, stamp_ns=frame.stamp_ns + (frame.index > 70) * 3600 * 10**9) for frame in ride.frames())
+    assert placed(paused)[-1].chainage_m < 500
+
+
+def test_frames_too_far_apart_are_never_called_certain():
+    ride = Ride(np.full(200, 22.0))
+    last = placed(frame for frame in ride.frames() if frame.index % 6 == 0)[-1]
+    assert (
+        not last.metric or last.scale_sigma > 0.05 or last.chainage_m == pytest.approx(ride.chainage_m[198], rel=0.05)
+    )
+
+
+def test_a_wiper_a_passing_train_and_a_swinging_exposure():
+    ride, coaches = Ride(STEADY), np.random.default_rng(0).integers(0, 255, (27, 600, 3), np.uint8).repeat(10, 0)
+
+    def paint(index, image):
+        if 40 < index < 80:
+            image[:, :200] = coaches.repeat(10, 1)[:, 37 * index : 37 * index + 200]
+        cv2.line(image, (240, 290), (round(240 + 300 * np.sin(index / 5)), 0), (10, 10, 10), 10)
+        return cv2.convertScaleAbs(image, alpha=1 + 0.6 * np.sin(index / 4))
+
+    assert worst_error_m(ride, placed(painted(ride, paint))) < 1.2
 
 
 def test_a_gap_in_the_stamps_is_coasted_over():
@@ -104,12 +133,20 @@ def test_with_no_rails_the_camera_height_gives_the_scale():
     last = placed(ride.frames(), camera_height_m=CAMERA_HEIGHT_M + RAIL_HEIGHT_M)[-1]
     assert last.scale_source is ScaleSource.CAMERA_HEIGHT
     assert last.chainage_m == pytest.approx(ride.chainage_m[-1], rel=0.015)
+    assert last.scale_sigma > 0.05, "the height may be over rails that are not found"
 
 
 def test_a_height_that_the_rails_contradict_makes_the_scale_uncertain(caplog):
     last = placed(Ride(np.full(130, 12.0)).frames(), camera_height_m=3.2)[-1]
     assert last.scale_sigma > 0.15
     assert "check the gauge and the height" in caplog.text
+
+
+def test_a_saved_mounting_that_no_longer_holds_gives_way(tmp_path):
+    (tmp_path / "mounting.yaml").write_text("height_m: 2.58\nlateral_m: 0.3\nroll_deg: 4\npitch_deg: 4\nyaw_deg: 4\n")
+    last = placed(Ride(np.full(150, 12.0)).frames(), mounting=tmp_path / "mounting.yaml")[-1]
+    assert np.abs(last.mounting.track_from_camera - TRACK_FROM_CAMERA)[:3, :3].max() < 0.01
+    assert np.abs(last.mounting.track_from_camera - TRACK_FROM_CAMERA)[:3, 3].max() < 0.05
 
 
 def test_the_gauge_is_the_ruler():

@@ -29,7 +29,7 @@ class Attitude:
             forward, _, up = known.track_from_camera[:3, :3]
             right, down = forward[:2] / forward[2] * _zoom(camera)
             level = track_axes(forward, np.array([0.0, -1.0, 0.0]))
-            roll, sigma = math.atan2(-up @ level[1], up @ level[2]), max(math.radians(known.sigma_deg), 0.003)
+            roll, sigma = math.atan2(-up @ level[1], up @ level[2]), max(math.radians(known.sigma_deg), 0.02)
         self._right = Regression((right, -OVERHANG_HEIGHTS * _zoom(camera)), (sigma, 2.0), wander=1e-5)
         self._down = Regression((down,), (sigma,), wander=1e-5)
         self._roll = Regression((roll,), (min(sigma, 0.05),), wander=1e-5)

@@ -19,6 +19,7 @@ from rail_recon.records import Mounting, Rails, ScaleSource, Solution, Tracking
 # Distances are in camera heights.
 MIN_STEP = 0.1
 """Measurements are taken by distance, so that a slow train does not count one view many times."""
+MIN_BED_SAMPLES = 6
 SETTLING = 8.0
 SETTLING_UNCALIBRATED = 24.0
 """Time for the sleepers, or a curve, to say something of the focal length."""
@@ -47,11 +48,8 @@ class Calibrator:
         self._scale = ScaleFilter()
         self._last_pose: Array | None = None
         self._source = ScaleSource.COASTING
-        self.travelled = self._since_rails = self._since_bed = 0.0
-
-    @property
-    def has_scale(self) -> bool:
-        return self.height.known and self._scale.samples >= 3
+        self.travelled = self._since_rails = 0.0
+        self.has_scale = False
 
     def is_settled(self, camera: Camera) -> bool:
         enough = SETTLING if camera.focal_known else SETTLING_UNCALIBRATED
@@ -62,7 +60,7 @@ class Calibrator:
             self._scale.restart()
         if self._last_pose is None:
             self._last_pose = solution.world_from_camera
-        if not self._scale.samples and len(solution.points):
+        if len(solution.points):
             self._scale.seed(float(np.median(solution.points[:, 2])) / 8)
         step = inverse(self._last_pose) @ solution.world_from_camera
         heights = float(np.linalg.norm(step[:3, 3])) / self._scale.bed_height
@@ -93,12 +91,14 @@ class Calibrator:
 
         points = bed_points(solution.points, axes, plan, attitude.curvature, height.offset)
         bed = fit_bed(points, axes, self._scale.bed_height if self._scale.is_steady else None)
-        if bed is None:
-            return ScaleSource.COASTING
-        attitude.add_bed(bed)
+        if bed is not None:
+            attitude.add_bed(bed)
         if not self._scale.add(bed, heights, trust=1.0 if plan or not height.rails_seen else 0.25):
             return ScaleSource.COASTING
-        return ScaleSource.RAILS if plan else ScaleSource.CAMERA_HEIGHT
+        self.has_scale |= height.known and self._scale.samples >= MIN_BED_SAMPLES and self._scale.sigma < 0.1
+        if plan:
+            return ScaleSource.RAILS
+        return ScaleSource.CAMERA_HEIGHT if height.known else ScaleSource.COASTING
 
     def track_from_camera(self, camera: Camera, swing: float, offset: float) -> Array:
         return pose(self._attitude.axes(camera, swing), np.array([0.0, offset, 1.0]) * self.height.over_rails_m)

@@ -16,6 +16,7 @@ class Regression:
         self.coefficients: Array = np.array(mean)
         self._covariance = np.diag(np.square(sigma))
         self._wander = wander
+        self._lean = 0.0
 
     @property
     def value(self) -> float:
@@ -29,8 +30,13 @@ class Regression:
         """The first feature is always 1."""
         row = np.array((1.0, *features))
         self._covariance[0, 0] += self._wander**2
+        error = value - row @ self.coefficients
+        self._lean += (min(max(error / sigma, -4), 4) - self._lean) / 40
+        if abs(self._lean) > 3:  # errors that stay on one side are no outliers: the camera has been moved
+            self._covariance[0, 0] += error**2
+            self._lean = 0.0
         reach = self._covariance @ row
-        error, spread = value - row @ self.coefficients, row @ reach
+        spread = row @ reach
         gain = reach / (spread + sigma**2 * (1 + error**2 / (spread + sigma**2) / 4))
         self.coefficients = self.coefficients + gain * error
         self._covariance -= np.outer(gain, reach)
@@ -45,7 +51,7 @@ class RunningMedian:
     def add(self, value: float) -> None:
         self._samples.append(value)
         self.count += 1
-        if self.count < 50 or self.count % 10 == 0:
+        if len(self._samples) < 50 or self.count % 10 == 0:
             self.value = median(self._samples)
             spread = 1.48 * median(abs(sample - self.value) for sample in self._samples)
             self.sigma = spread / max(len(self._samples) / 10, 1) ** 0.5  # about ten neighbours share an error

@@ -21,6 +21,7 @@ BED_CORRELATION = 1.0
 LEVEL_CROSSING = 0.12, 12.0
 """A bed can stand this much higher for this far. A larger or longer disagreement means that the unit has changed."""
 RESTART_SIGMA = 0.2
+MIN_AGREEING_SHARE = 0.2
 
 
 class ScaleFilter:
@@ -32,7 +33,9 @@ class ScaleFilter:
         self._errors: deque[tuple[float, float]] = deque()
         self._travelled = 0.0
         self._disagreement = 0.0
+        self._attempts, self._agreeing_share = 0, 1.0
         self.samples = 0
+        """How many measurements have agreed."""
 
     @property
     def bed_height(self) -> float:
@@ -40,14 +43,18 @@ class ScaleFilter:
 
     @property
     def sigma(self) -> float:
-        return math.hypot(self._covariance[0, 0] ** 0.5, self._disagreement)
+        """A bed that can hardly ever be measured means that the backbone does not follow the near ground."""
+        distrust = max(MIN_AGREEING_SHARE - self._agreeing_share, 0.0)
+        return math.hypot(self._covariance[0, 0] ** 0.5, self._disagreement, distrust)
 
     @property
     def is_steady(self) -> bool:
         return self.sigma < 0.03
 
     def seed(self, height: float) -> None:
-        self._state[0] = math.log(height)
+        """A guess to go by until the first measurement."""
+        if not self.samples:
+            self._state[0] = math.log(height)
 
     def restart(self) -> None:
         self._covariance[0, 0] += RESTART_SIGMA**2
@@ -59,8 +66,15 @@ class ScaleFilter:
         self._state = transition @ self._state
         self._covariance = transition @ self._covariance @ transition.T + np.diag([DRIFT**2, TREND_DRIFT**2]) * heights
 
-    def add(self, bed: Bed, heights: float, trust: float) -> bool:
-        """Take a measurement made `heights` after the last; say whether it agreed."""
+    def add(self, bed: Bed | None, heights: float, trust: float) -> bool:
+        """Take an attempt at a measurement, made `heights` after the last; say whether there was one that agreed."""
+        agreed = bed is not None and self._update(bed, heights, trust)
+        self.samples += agreed
+        self._attempts += 1
+        self._agreeing_share += (agreed - self._agreeing_share) / min(self._attempts, 30)
+        return agreed
+
+    def _update(self, bed: Bed, heights: float, trust: float) -> bool:
         error = math.log(bed.height) - self._state[0]
         noise = (bed.sigma**2 + BED_ROUGHNESS**2) / trust
         self._watch_for_a_jump(error)
@@ -69,7 +83,6 @@ class ScaleFilter:
         gain = self._covariance[0] / (self._covariance[0, 0] + noise)
         self._state = self._state + gain * error
         self._covariance = self._covariance - np.outer(gain, self._covariance[0])
-        self.samples += 1
         return bool(abs(error) < 0.05 or surprise < 9)
 
     def _watch_for_a_jump(self, error: float) -> None:

@@ -9,7 +9,7 @@ from rail_recon.gauge.calibrator import Calibrator, Reading
 from rail_recon.gauge.odometry import MetricOdometry
 from rail_recon.gauge.rails import RailTracker
 from rail_recon.geometry.camera import Camera
-from rail_recon.records import Decision, Estimate, Placement, Rails, ScaleSource, Tracking
+from rail_recon.records import Decision, Estimate, Mounting, Placement, Rails, ScaleSource, Tracking
 from rail_recon.runs.mounting_file import read_mounting
 
 MAX_START_UP_HEIGHTS = 100.0
@@ -33,9 +33,10 @@ class _Pending:
 
 
 class Gauge:
-    def __init__(self, settings: GaugeSettings) -> None:
+    def __init__(self, settings: GaugeSettings, learnt: Mounting | None = None) -> None:
+        """`learnt` is the mounting of a run that is being carried on."""
         self._settings = settings
-        self._known = read_mounting(settings.mounting) if settings.mounting else None
+        self._known = learnt or (read_mounting(settings.mounting) if settings.mounting else None)
         self._rails = RailTracker(settings.gauge_m)
         self._calibrator: Calibrator | None = None
         self._odometry: MetricOdometry | None = None

@@ -35,6 +35,8 @@ class Summary(BaseModel):
     """Rails or a camera height gave a scale. Without one, nothing in the folder is in metres."""
     length_m: float | None = None
     """The distance travelled, forward and back, over the frames that have a scale."""
+    coasted_m: float | None = None
+    """The part of that which is a guess, made while blind."""
     focal_known: bool = False
     """The focal length was known throughout. If not, distances along the track are uncertain."""
     focal_known_from_frame: int | None = None

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from statistics import median
 
-from rail_recon.records import Placement, Tracking
+from rail_recon.records import Mounting, Placement, Tracking
 from rail_recon.runs.summary import Summary
 
 GAP_IN_INTERVALS = 1.75
@@ -20,7 +20,8 @@ class Tally:
         self._counts: Counter[str] = Counter()
         self._windows: Counter[int] = Counter()
         self._intervals_ns: deque[float] = deque(maxlen=INTERVALS_REMEMBERED)
-        self._length_m = 0.0
+        self._length_m = self._coasted_m = 0.0
+        self._mounting: Mounting | None = None
         self._focal_known_from_frame: int | None = None
 
     def missing_before(self, placement: Placement) -> int:
@@ -51,7 +52,9 @@ class Tally:
                 (placement.stamp_ns - self.last.stamp_ns) / max(placement.index - self.last.index, 1)
             )
             if placement.metric:
-                self._length_m += abs(placement.chainage_m - self.last.chainage_m)
+                step_m = abs(placement.chainage_m - self.last.chainage_m)
+                self._length_m += step_m
+                self._coasted_m += step_m * (placement.tracking is Tracking.COASTING)
         if not placement.camera.focal_known:
             self._focal_known_from_frame = None
         elif self._focal_known_from_frame is None:
@@ -59,12 +62,13 @@ class Tally:
         low, high = self.chainage_range_m if self.last else (placement.chainage_m, placement.chainage_m)
         self.chainage_range_m = min(low, placement.chainage_m), max(high, placement.chainage_m)
         self.metric |= placement.metric
+        self._mounting = placement.mounting or self._mounting
         self.last = placement
 
     def fill(self, summary: Summary) -> Summary:
         if self.last is None:
             return summary
-        counts, frames, mounting = self._counts, self._counts["frames"], self.last.mounting
+        counts, frames, mounting = self._counts, self._counts["frames"], self._mounting
         figures = {
             "frames": frames,
             "missing_frames": counts["missing"],
@@ -72,6 +76,7 @@ class Tally:
             "keyframe_ratio": counts["keyframes"] / frames,
             "metric": self.metric,
             "length_m": self._length_m if self.metric else None,
+            "coasted_m": self._coasted_m if self.metric else None,
             "focal_known": not counts["focal_unknown"],
             "focal_known_from_frame": self._focal_known_from_frame,
             "rails_share": counts["rails"] / frames,

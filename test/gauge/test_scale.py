@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from rail_recon.gauge.ground import Bed, fit_bed, plan_rails
+from rail_recon.config import GaugeSettings
+from rail_recon.gauge.ground import Bed, RailPlan, fit_bed, plan_rails
+from rail_recon.gauge.height import Height
 from rail_recon.gauge.scale import ScaleFilter
 from rail_recon.geometry.camera import Camera
 from rail_recon.geometry.poses import track_axes
@@ -65,3 +67,23 @@ def test_the_bed_is_found_among_mismatched_sleepers(random, axes):
     bed = fit_bed(points, axes, None)
     assert bed.height == pytest.approx(2.8, rel=0.005)
     assert bed.tilt == pytest.approx(0.02, abs=0.007)
+
+
+def height_from(*stretches):
+    height = Height(GaugeSettings(), None)
+    for height_m, steps in stretches:
+        for _ in range(steps):
+            height.add(RailPlan(np.empty(0), np.empty(0), 1.507 / height_m, 0.0), 0.0, STEP)
+    return height
+
+
+def test_a_glimpse_of_rails_gives_no_height():
+    assert not height_from((4.1, 9)).known
+    assert height_from((2.5, 40)).sigma_m < 0.02
+
+
+def test_a_guard_rail_makes_the_height_uncertain_until_it_is_outvoted(caplog):
+    assert height_from((2.9, 70), (2.5, 20)).sigma_m > 0.3
+    outvoted = height_from((2.9, 70), (2.5, 200))
+    assert (outvoted.over_rails_m, outvoted.sigma_m < 0.02) == (pytest.approx(2.5), True)
+    assert "do not trust the distances so far" in caplog.text

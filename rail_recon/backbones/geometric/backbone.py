@@ -8,10 +8,11 @@ import numpy as np
 from rail_recon.arrays import Array
 from rail_recon.backbones.geometric.corridor import UNKNOWN_HEIGHT, height_over_ground
 from rail_recon.backbones.geometric.depth_worker import DepthWorker
-from rail_recon.backbones.geometric.first_motion import first_motion, sees_ahead
+from rail_recon.backbones.geometric.first_motion import first_motion, shows_rest
 from rail_recon.backbones.geometric.focal import FocalLength
+from rail_recon.backbones.geometric.freezing import FreezeWatch
 from rail_recon.backbones.geometric.motion_model import MotionModel
-from rail_recon.backbones.geometric.patches import RING, empty_pictures, load_picture
+from rail_recon.backbones.geometric.patches import RING, empty_pictures, level_view, load_picture
 from rail_recon.backbones.geometric.tracker import MIN_INLIERS, NO_SIGHTINGS, Sightings, Tracker
 from rail_recon.config import ContextSettings
 from rail_recon.geometry.camera import Camera
@@ -43,7 +44,7 @@ class GeometricBackbone:
 
     def _adopt(self, camera: Camera) -> None:
         """Begin with a camera: the first, or another, as when its calibration comes late."""
-        self._given, self._focal = camera, FocalLength(camera)
+        self._given, self._focal, self._freezing = camera, FocalLength(camera), FreezeWatch()
         self._pictures, self._slot = empty_pictures(camera.width, camera.height), 0
         self._tracker: Tracker | None = None
         self._waiting: Tracker | None = None
@@ -56,7 +57,11 @@ class GeometricBackbone:
         load_picture(self._pictures, self._slot, frame.image)
         self._pictures.poses[self._slot] = self._motion.predict(frame.time_s)
         self._is_view = False
-        solution = self._follow(frame) or self._start(frame) or self._coast(frame)
+        grey = level_view(self._pictures, self._slot, 1)
+        if self._freezing.is_frozen(grey, could_stand=self._motion.could_stand(frame.time_s)):
+            solution = self._repeat(frame)
+        else:
+            solution = self._follow(frame) or self._start(frame) or self._coast(frame)
         solution = replace(
             solution,
             frame=replace(frame, camera=self._focal.camera),
@@ -78,6 +83,13 @@ class GeometricBackbone:
     def depth_maps(self, *, wait: bool = False) -> list[DepthMap]:
         return self._depth.completed(wait=wait)
 
+    def _repeat(self, frame: Frame) -> Solution:
+        """A repeated picture has its original's pose. If it goes on, it is as good as no picture."""
+        if not self._motion.is_coasting and self._motion.unseen_s(frame.time_s) <= HICCUP_S:
+            return Solution(frame, self._motion.world_from_camera, NO_POINTS, Tracking.TRACKING)
+        self._waiting = None
+        return Solution(frame, self._motion.coast(frame.time_s), NO_POINTS, Tracking.COASTING)
+
     def _follow(self, frame: Frame) -> Solution | None:
         tracker, motion, view = self._tracker, self._motion, self._pictures.poses[self._slot]
         is_late = motion.unseen_s(frame.time_s) > HICCUP_S
@@ -95,8 +107,6 @@ class GeometricBackbone:
                 self._tracker = None
                 return None
             self._close_view(tracker, frame)
-        elif motion.is_frozen(frame.time_s, view):
-            return None if is_late else Solution(frame, view.copy(), NO_POINTS, Tracking.TRACKING)
         else:
             points = tracker.points(sightings.ids, view)
         self._waiting = None
@@ -128,7 +138,9 @@ class GeometricBackbone:
         step = first_motion(before, after, motion.axes[0])
         if step is not None:
             return self._begin(self._waiting, frame, step)
-        if not sees_ahead(before, motion.axes[0]) or not motion.could_stand(frame.time_s):
+        if not shows_rest(before, after, len(self._waiting.candidates), motion.axes[0]) or not motion.could_stand(
+            frame.time_s
+        ):
             return None
         motion.restart(frame.time_s, motion.world_from_camera, np.eye(4), 1.0)
         return Solution(frame, motion.world_from_camera, NO_POINTS, Tracking.STANDING)
@@ -162,4 +174,5 @@ class GeometricBackbone:
         self._is_view = False
         if self._tracker and not self._tracker.retire_patches_in(self._slot):
             self._tracker = None
-        return Solution(frame, pose, NO_POINTS, Tracking.TRACKING if is_origin else Tracking.COASTING)
+        is_known = is_origin and len(self._waiting.candidates) >= MIN_INLIERS
+        return Solution(frame, pose, NO_POINTS, Tracking.TRACKING if is_known else Tracking.COASTING)

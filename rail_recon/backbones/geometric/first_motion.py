@@ -12,10 +12,14 @@ STILL = 0.0005
 """What moves less may be a caption or the cab, and is left out."""
 
 
-def sees_ahead(rays: Array, forward: Array) -> bool:
-    """Whether matched rays (N, 3) show the way ahead, and not just the lit parts of a cab in the dark."""
-    central = int(np.count_nonzero(np.abs(rays - forward / forward[2]).max(1) < 0.25))
-    return len(rays) >= MIN_MATCHES and central >= MIN_MATCHES // 2
+def shows_rest(before: Array, after: Array, sought: int, forward: Array) -> bool:
+    """Whether many of the `sought` rays have stayed put, near ones and some in the way ahead among them.
+
+    The distance hardly moves at any speed, and the lit parts of a cab in the dark never do.
+    """
+    offsets = (before - forward / forward[2])[np.linalg.norm(after - before, axis=1) < 2 * MIN_PARALLAX]
+    ahead, below = np.count_nonzero(np.abs(offsets).max(1, initial=0) < 0.25), np.count_nonzero(offsets[:, 1] > 0.15)
+    return bool(len(offsets) >= max(MIN_MATCHES, 0.35 * sought) and min(ahead, below) >= MIN_MATCHES // 2)
 
 
 def first_motion(before: Array, after: Array, forward: Array) -> Array | None:

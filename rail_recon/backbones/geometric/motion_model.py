@@ -14,6 +14,8 @@ STEADY_MEMORY_S = 0.7
 """For coasting, which must not carry the body's last sway, or one dropped frame, on."""
 CURVE_LIFE_S = 10.0
 """Blind for longer, the best guess is straight track."""
+LONGEST_GAP_S, LONGEST_COAST_S = 30.0, 300.0
+"""No distance is guessed for more of a gap in the stamps, or of blindness: the recording was probably paused."""
 HARDEST_BRAKING = 4.0
 STANDING_REACH, STANDING_S = 0.005, 0.5
 """A train stands once it has stayed this near for this long."""
@@ -34,6 +36,10 @@ class MotionModel:
         return float(np.linalg.norm(self._velocity))
 
     @property
+    def is_coasting(self) -> bool:
+        return self._time_s != self._seen_s
+
+    @property
     def stands(self) -> bool:
         here = self.world_from_camera[:3, 3]
         return len(self._recent) > 1 and all(math.dist(there, here) < STANDING_REACH for _, there in self._recent)
@@ -44,18 +50,13 @@ class MotionModel:
 
     def unseen_s(self, time_s: float) -> float:
         """Since the last measured pose."""
-        return max(time_s - self._seen_s, 0.0)
+        return time_s - self._seen_s if time_s > self._seen_s else 0.0
 
     def could_stand(self, time_s: float) -> bool:
         return self.speed < 1 + HARDEST_BRAKING * self.unseen_s(time_s)
 
-    def is_frozen(self, time_s: float, world_from_camera: Array) -> bool:
-        """Whether a pose says that the train has stopped dead: the camera has sent the same picture again."""
-        moved = math.dist(world_from_camera[:3, 3], self._recent[-1][1])
-        return moved < 0.1 * self.speed * self.unseen_s(time_s) and not self.could_stand(time_s)
-
     def predict(self, time_s: float) -> Array:
-        elapsed_s = self.elapsed_s(time_s)
+        elapsed_s = min(self.elapsed_s(time_s), LONGEST_GAP_S) * (self.unseen_s(self._time_s) < LONGEST_COAST_S)
         lately_s = min(elapsed_s, TURN_MEMORY_S)
         turn = self._turn_rate * lately_s
         turn += self._steady_turn_rate * self.axes[2] * CURVE_LIFE_S * _share(elapsed_s - lately_s, CURVE_LIFE_S)

@@ -46,6 +46,10 @@ class Tracker:
     def live(self) -> Array:
         return np.flatnonzero(self._landmarks.state == LIVE)
 
+    @property
+    def candidates(self) -> Array:
+        return np.flatnonzero(self._landmarks.state == CANDIDATE)
+
     def travel_to(self, world_from_camera: Array) -> Array:
         """From the newest view, in its axes."""
         travel: Array = (world_from_camera[:3, 3] - self.window.newest[:3, 3]) @ self.window.newest[:3, :3]
@@ -53,7 +57,7 @@ class Tracker:
 
     def follow_candidates(self, slot: int) -> tuple[Array, Array]:
         """With no pose to go by: the pixels of those found, in the picture before `slot` and in that one."""
-        pixels = self._landmarks.patch_pixel[self._landmarks.state == CANDIDATE]
+        pixels = self._landmarks.patch_pixel[self.candidates]
         found, matches = matching.flow(pixels, self.pictures, (slot - 1) % RING, slot)
         return pixels[found], matches[found, :2]
 
@@ -113,7 +117,7 @@ class Tracker:
     ) -> None:
         """Make the picture a view of the window, and adjust the window with it."""
         landmarks, window = self._landmarks, self.window
-        candidates = np.flatnonzero(landmarks.state == CANDIDATE)
+        candidates = self.candidates
         found, first_matches = matching.search(landmarks, candidates, self.pictures, slot, camera, axes, height)
         ids, matches = np.r_[sightings.ids, candidates[found]], np.r_[sightings.matches, first_matches[found]]
 
@@ -140,6 +144,9 @@ class Tracker:
         """Fill the gaps between the landmarks of the newest view, whose picture is in `slot`."""
         landmarks, view = self._landmarks, self.window.views[0]
         taken = landmarks.sightings[self.live, view, :2]
+        if mask is not None:
+            columns, rows = taken.astype(int).T
+            landmarks.state[self.live[mask[rows, columns] == 0]] = RETIRED
         pixels = new_corners(self.pictures, slot, taken, mask, slot % 2 if len(taken) > PLENTY else None)
         ids = np.flatnonzero(landmarks.state == FREE)[: len(pixels)]
         pixels = pixels[: len(ids)]
