@@ -117,7 +117,7 @@ class GeometricBackbone:
         """Adjust the window with this picture in it, and give the points that it sees."""
         view, axes = self._pictures.poses[self._slot], self._motion.axes
         tracker.window.size = self._window_size
-        tracker.absorb(self._slot, sightings, self._focal.intrinsics, axes, self._ground, steps=1)
+        tracker.absorb(self._slot, sightings, self._focal.intrinsics, axes, self._ground, steps=2)
         self._focal.refine(tracker, self._ground)
         # Lean gently against scale drift, which over a day would leave the range of floating point.
         tracker.window.rescale((GROUND_UNITS / self._ground) ** UNIT_PULL, about=view[:3, 3])

@@ -97,11 +97,8 @@ def track(
         ray, old, match = (x / z, y / z, landmarks.ray[i, 2] / z), landmarks.patch_slot[i], matches[row]
         warp = patch_warp(pose, pictures.poses[old], ray, axes[landmarks.surface[i]])
         pixel, stacks = landmarks.patch_pixel[i], pictures.stacks
-        for level in range(coarsest, max(coarsest, 1) + 1):  # a failure at full size gets a wider look
-            match[0], match[1] = focal * ray[0] + cx, focal * ray[1] + cy
-            likeness = follow(stacks[old], stacks[slot], pictures.levels, pixel, warp, level, patch, match)
-            if likeness > MIN_LIKENESS:
-                break
+        match[0], match[1] = focal * ray[0] + cx, focal * ray[1] + cy
+        likeness = follow(stacks[old], stacks[slot], pictures.levels, pixel, warp, coarsest, patch, match)
         found[row] = likeness > MIN_LIKENESS
         worn[row] = _stretch(warp) > STRETCH_TO_RENEW or likeness < 0.85
     return found, matches, worn

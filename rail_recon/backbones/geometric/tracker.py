@@ -12,10 +12,10 @@ from rail_recon.backbones.geometric.landmarks import CANDIDATE, FREE, LIVE, RETI
 from rail_recon.backbones.geometric.patches import LEVELS, RING, Pictures
 from rail_recon.backbones.geometric.window import Window
 
-SCOUTS = 60
+SCOUTS = 70
 """Landmarks that are searched for widely. The pose that they give lets all the others be found at once."""
-SURE_SHARE = 0.8
-STEP_FACTORS = np.r_[-1, 0, 1.1 ** np.arange(-10, 13)]
+STEP_FACTORS = np.r_[-1, 1.1 ** np.arange(-9, 13)]
+"""Never 0: sleepers that advance by their own spacing would vote for it."""
 PLENTY = 200
 """With this many landmarks, only every other gap is filled at each view: most gaps are sky or leaves."""
 MIN_INLIERS = 12
@@ -71,14 +71,13 @@ class Tracker:
         """Correct the predicted pose of the picture in `slot`; None where the landmarks are not to be found."""
         live = self.live
         scouts = live[:: max(len(live) // SCOUTS, 1)]
-        found = self._locate(scouts, slot, camera, axes, LEVELS - 1, (30, 8, 2))
-        in_doubt = found is None or len(found.ids) < SURE_SHARE * len(scouts)
-        if in_doubt and self._correct_travel(scouts, slot, camera, axes):
+        self._locate(scouts, slot, camera, axes, LEVELS - 1, (30, 8, 2))
+        if self._correct_travel(scouts, slot, camera, axes):
             self._locate(scouts, slot, camera, axes, 1, (10, 3, 1.5))
-        return self._locate(live, slot, camera, axes, 0, (2, 1))
+        return self._locate(live, slot, camera, axes, 1, (2, 1))
 
     def _correct_travel(self, ids: Array, slot: int, camera: Intrinsics, axes: Array) -> bool:
-        """Recordings drop and repeat frames without a trace in their stamps, and rails confirm any step.
+        """Recordings drop frames without a trace in their stamps, and rails confirm any step.
 
         So try other steps since the last view outright, and take one that fits better.
         """
