@@ -32,7 +32,7 @@ def draw_finding(
     """`points` (N, 3) of the world are the object's inside the envelope, and `nearest` (3,) is the one to ring."""
     picture = _legible(view.image)
     stroke = max(round(picture.shape[1] / 480), 1)
-    marked = np.zeros(picture.shape[:2], np.uint8)
+    marked: Array = np.zeros(picture.shape[:2], np.uint8)
     columns, rows = _pixels(view, points).T
     inside = (columns >= 0) & (columns < picture.shape[1]) & (rows >= 0) & (rows < len(picture))
     marked[rows[inside], columns[inside]] = 1

@@ -30,7 +30,7 @@ def read_profile(path: Path) -> Array:
                 raise RailReconError(
                     f"{path} starts {bottom:g} m above the rails and ends at {top:g} m: no profile does."
                 )
-            return factor * corners
+            return np.asarray(factor * corners)
     raise RailReconError(
         f"{path} reaches a half-width of {corners[:, 0].max():g} and a height of {corners[:, 1].max():g}: a profile is "
         f"up to {HALF_WIDTHS_M[1]:g} m to a side and {HEIGHTS_M[1]:g} m high, both in m, cm or mm, half-width first."

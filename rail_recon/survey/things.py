@@ -26,7 +26,9 @@ FACE_M = 0.08
 LEAST_POINTS = 8
 IN_PROFILE_M2, IN_MARGIN_M2 = 0.02, {VEGETATION: 0.04, UNKNOWN: 0.6}
 """The least area of a finding, summed over the keyframes that saw it. Less is a doubt."""
-VEHICLE_LENGTH_M, VEHICLE_FLOOR_M = 2.0, 0.6
+VEHICLE_FLOOR_M = 0.6
+VEHICLE_LENGTH_M, TRAIN_LENGTH_M = 2.0, 6.0
+"""The least lengths of a passing body with an even side, and with any."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,10 @@ class Things:
         self._in_profile = within(seen, stretch, envelope, "profile", inset_m)
         may_grow = leafy | (self.kinds == UNKNOWN)
         in_the_way = self._in_profile | (may_grow & within(seen, stretch, envelope, "margin", inset_m))
-        self.intrusions = list(self._intrusions(in_the_way & ~self._passing_vehicles()))
-        self.doubtful = within(seen, stretch, envelope, "profile", inset_m / 2)
-        self.doubtful |= ~built & within(seen, stretch, envelope, "margin", 0.0)
+        passing = self._passing_vehicles()
+        self.intrusions = list(self._intrusions(in_the_way & ~passing))
+        self.doubtful = within(seen, stretch, envelope, "profile", 0.0)
+        self.doubtful |= (passing | ~built) & within(seen, stretch, envelope, "margin", 0.0)
 
     def nearest(self, points: Array) -> int:
         """Which of these sightings stands for their least distance: a plant's tip, or the middle of a face's noise."""
@@ -85,7 +88,11 @@ class Things:
             if self._enough(inner, IN_PROFILE_M2):
                 yield Intrusion(points, self.nearest(inner), "profile", kind)
             elif self._enough(firm, IN_MARGIN_M2.get(kind, math.inf)):
-                yield Intrusion(points, self.nearest(points), "margin", kind)
+                tip = self.nearest(points)
+                touches = (
+                    kind == VEGETATION and within(seen[np.array([tip])], self._stretch, self._envelope, "profile", 0)[0]
+                )
+                yield Intrusion(points, tip, "profile" if touches else "margin", kind)
 
     def _enough(self, points: Array, area_m2: float) -> bool:
         return len(points) >= LEAST_POINTS and self.seen.area_m2[points].sum() >= area_m2
@@ -98,8 +105,8 @@ class Things:
         for points in self._cells.objects(np.ones(len(self.seen), bool)):
             low, high = np.percentile(self.seen.track[points], (2, 98), axis=0)
             afloat = VEHICLE_FLOOR_M < low[2] < camera_m and high[2] < self._envelope.heights_m("profile")[1]
-            if afloat and high[0] - low[0] > VEHICLE_LENGTH_M and np.mean(even[points]) > 0.5:
-                passing[points] = True
+            least_m = VEHICLE_LENGTH_M if np.mean(even[points]) > 0.5 else TRAIN_LENGTH_M
+            passing[points] = afloat and high[0] - low[0] > least_m and np.mean(self.kinds[points] == VEGETATION) < 0.3
         return passing
 
     def _sigmas_m(self, sharp: Array) -> Array:

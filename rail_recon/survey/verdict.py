@@ -1,5 +1,6 @@
 """From the evidence on a stretch to its rows and findings."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal
 
@@ -9,12 +10,12 @@ from rail_recon.arrays import Array
 from rail_recon.survey.cells import Cells
 from rail_recon.survey.envelope import Envelope
 from rail_recon.survey.evidence import Sightings, gather_sightings
-from rail_recon.survey.kinds import STRUCTURE, UNKNOWN, VEGETATION, WALL_OR_HEDGE
+from rail_recon.survey.kinds import ATTACHED_REACH, STRUCTURE, UNKNOWN, VEGETATION, WALL_OR_HEDGE
 from rail_recon.survey.ledger import SIDES
-from rail_recon.survey.legs import Stretch
+from rail_recon.survey.legs import CONTEXT_M, Stretch
 from rail_recon.survey.picture import best_view, draw_finding
 from rail_recon.survey.results import Clearance, Finding
-from rail_recon.survey.space import seen_empty
+from rail_recon.survey.space import PLATFORM_HEIGHT_M, seen_empty
 from rail_recon.survey.things import LEAST_POINTS, Intrusion, Things, within
 
 KIND_NAMES: dict[int, Literal["vegetation", "structure", "unknown"]] = {
@@ -25,8 +26,9 @@ KIND_NAMES: dict[int, Literal["vegetation", "structure", "unknown"]] = {
 }
 DOUBT_M2 = 0.02
 """So much in the way, in one metre, and it is not called clear."""
-GLIMPSE_M2 = 0.03
+GLIMPSE_M2, GLIMPSE_INSIDE_M = 0.03, 0.15
 """What keyframes must each have seen near one place, though they disagree on where, to raise a doubt."""
+ROUNDED_EDGE_M = 0.1
 SECTION_POINTS = 600
 
 
@@ -48,17 +50,18 @@ def judge(stretch: Stretch, envelope: Envelope) -> tuple[list[Clearance], list[F
 
 def _doubts(things: Things, unconfirmed: Sightings, stretch: Stretch, envelope: Envelope) -> Array:
     """(metres, 2) where something may be in the way: too faint for a finding, seen by one view alone, or swaying."""
-    glimpsed = unconfirmed[within(unconfirmed, stretch, envelope, "margin", 0.15)]
+    glimpsed = unconfirmed[within(unconfirmed, stretch, envelope, "margin", GLIMPSE_INSIDE_M)]
     cells = Cells(glimpsed.track)
     by_view = cells.around(
         cells.sums((glimpsed.view[:, None] == range(len(stretch.views))) * glimpsed.area_m2[:, None]), (2, 1, 1)
     )
     witnesses = np.count_nonzero(by_view > GLIMPSE_M2, axis=1)[cells.of_point]
     lasting = witnesses >= np.where(glimpsed.refutations > 0, 2, 1)
+    # Beside a structure, they are its noise.
     built = things.seen[things.kinds == STRUCTURE]
     together = Cells(np.r_[glimpsed.track, built.track])
     is_built = np.bincount(together.of_point[len(glimpsed) :], minlength=len(together)) > 0
-    lasting &= ~together.near(is_built, (3, 2, 2))[together.of_point[: len(glimpsed)]]
+    lasting &= ~together.near(is_built, ATTACHED_REACH)[together.of_point[: len(glimpsed)]]
     areas = np.zeros((len(stretch.metric), 2))
     for doubt in (glimpsed[lasting], things.seen[things.doubtful]):
         np.add.at(areas, (doubt.metre, doubt.side), doubt.area_m2)
@@ -66,26 +69,41 @@ def _doubts(things: Things, unconfirmed: Sightings, stretch: Stretch, envelope: 
 
 
 def _rows(things: Things, clear: Array, stretch: Stretch, envelope: Envelope) -> Iterator[Clearance]:
+    nearest, infringed = _nearest_by_metre(things, len(clear), envelope)
+    for chainage_m in stretch.judged:
+        metre = chainage_m - stretch.first_m
+        for index, side in enumerate(SIDES):
+            point = nearest[metre, index]
+            if infringed[metre, index]:
+                yield Clearance(chainage_m, side, "infringed", *_distance(things, point))
+            elif clear[metre, index] and point < 0:
+                yield Clearance(chainage_m, side, "clear", None, None)
+            elif clear[metre, index]:
+                lateral_m, sigma_m = _distance(things, point)
+                if things.seen.track[point, 2] < PLATFORM_HEIGHT_M:
+                    # An edge along the track shows little motion: it comes out rounded, and in some metres not at all.
+                    about = nearest[max(metre - CONTEXT_M, 0) : metre + CONTEXT_M + 1, index]
+                    least_m = np.abs(things.seen.track[about[about >= 0], 1]).min()
+                    sigma_m = math.hypot(sigma_m, ROUNDED_EDGE_M, lateral_m - least_m)
+                yield Clearance(chainage_m, side, "clear", lateral_m, sigma_m)
+
+
+def _nearest_by_metre(things: Things, metres: int, envelope: Envelope) -> tuple[Array, Array]:
+    """(metres, 2) each: the nearest sighting at the envelope's heights, or -1; and whether it is part of a finding."""
     seen = things.seen
-    places = 2 * seen.metre + seen.side
     intruding = np.zeros(len(seen), bool)
     for intrusion in things.intrusions:
         intruding[intrusion.points] = True
     low_m, high_m = envelope.heights_m("margin")
     beside = np.flatnonzero(intruding | ((seen.track[:, 2] > low_m + 0.1) & (seen.track[:, 2] < high_m - 0.1)))
-    beside = beside[np.argsort(places[beside], kind="stable")]
-    bounds = np.searchsorted(places[beside], range(2 * len(clear) + 1))
-    for chainage_m in stretch.judged:
-        metre = chainage_m - stretch.first_m
-        for index, side in enumerate(SIDES):
-            points = beside[bounds[2 * metre + index] : bounds[2 * metre + index + 1]]
-            if intruding[points].any():
-                nearest = things.nearest(points[intruding[points]])
-                yield Clearance(chainage_m, side, "infringed", *_distance(things, nearest))
-            elif clear[metre, index] and len(points) >= 2 * LEAST_POINTS:
-                yield Clearance(chainage_m, side, "clear", *_distance(things, things.nearest(points)))
-            elif clear[metre, index]:
-                yield Clearance(chainage_m, side, "clear", None, None)
+    places = (2 * seen.metre + seen.side)[beside]
+    order = np.argsort(places, kind="stable")
+    nearest, infringed = np.full(2 * metres, -1), np.zeros(2 * metres, bool)
+    for place, points in enumerate(np.split(beside[order], np.searchsorted(places[order], range(1, 2 * metres)))):
+        infringed[place] = intruding[points].any()
+        if infringed[place] or len(points) >= 2 * LEAST_POINTS:
+            nearest[place] = things.nearest(points[intruding[points]] if infringed[place] else points)
+    return nearest.reshape(-1, 2), infringed.reshape(-1, 2)
 
 
 def _distance(things: Things, point: int) -> tuple[float, float]:

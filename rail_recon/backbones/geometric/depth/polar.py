@@ -26,7 +26,7 @@ RIGHT, DOWN = np.sin(_DIRECTIONS).astype(np.float32), -np.cos(_DIRECTIONS).astyp
 
 
 def row_tangents(rows: range) -> Array:
-    return (INNERMOST * np.exp(np.array(rows) / ROWS_PER_E_FOLD)).astype(np.float32)
+    return np.asarray(INNERMOST * np.exp(np.array(rows) / ROWS_PER_E_FOLD), np.float32)
 
 
 class PolarGrid:

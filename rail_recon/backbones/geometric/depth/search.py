@@ -14,6 +14,8 @@ NEAREST = 1.05
 """The least depth searched, in camera heights."""
 GROUND_BELOW, GROUND_ASIDE = (1.2, 0.85), 2.2
 """Where the ground is expected, in camera heights from the line of travel."""
+BED_ASIDE = 0.6
+"""Only this far aside is the ground preferred to something nearer: beyond, that may be a platform."""
 MIN_LIKENESS = 0.3
 """The correlation that a match needs with each of the two earlier frames."""
 MOVED_BY = 0.05
@@ -58,7 +60,9 @@ class Search:
         slopes = np.minimum(np.round(16 * np.abs(parallax(-self._tried))), 16).astype(np.int16)
         halves = np.repeat(near, 2, axis=0)
         halves[1:-1:2] = cv2.addWeighted(near[:-1], 0.5, near[1:], 0.5, 0)
-        found, mutual = sweep(key, halves, far, near_rows, far_rows, slopes, self._ground)
+        preferred = self._ground.copy()
+        preferred[:, 1, np.abs(RIGHT) > BED_ASIDE * DOWN] = MAX_SHIFTS
+        found, mutual = sweep(key, halves, far, near_rows, far_rows, slopes, preferred)
         shifts = self._sign * _smoothed(found)
 
         like = Likeness(key)
@@ -66,7 +70,9 @@ class Search:
         like_near = like.to(shifted(near, self._lead - self._near_shifts(shifts)))
         like_unmoved = like.to(unmoved)
         likeness = np.minimum(like_near, like_far)
-        confidence = likeness * self._believed(found, mutual, likeness, moved_by=like_far - like_unmoved)
+        confidence = likeness * self._believed(
+            found, mutual & like.has_grip(), likeness, moved_by=like_far - like_unmoved
+        )
         like_either = np.maximum(like_near, like_far)
         self._fill_streaks(
             shifts, confidence, like_either > np.maximum(like_unmoved - STREAK_LIKENESS, STREAK_LIKENESS)

@@ -14,6 +14,8 @@ FAINT = 20.0
 FINE, COARSE = (5, 5), (11, 11)
 """Sharp pictures match best on fine detail; blurred and compressed ones have only the coarse."""
 WINDOW = (9, 9)
+LEAST_CHANGE = 0.15
+"""The variance of the difference across two rows, as a share of the texture's."""
 
 
 def texture(picture: Array) -> Array:
@@ -29,6 +31,12 @@ class Likeness:
     def __init__(self, reference: Array) -> None:
         self._reference = reference.astype(float32) - MID_GREY
         self._variance = cv2.blur(self._reference**2, WINDOW) + FAINT
+
+    def has_grip(self) -> Array:
+        """Whether the texture changes down the columns. An edge that runs along them matches at any shift."""
+        change = cv2.blur(cv2.Sobel(self._reference, -1, 0, 1, ksize=1) ** 2, WINDOW)
+        grip: Array = change > LEAST_CHANGE * self._variance
+        return grip
 
     def to(self, other: Array) -> Array:
         centred = other.astype(float32) - MID_GREY
