@@ -22,9 +22,11 @@ FOCAL, RAY_CREEP, LIVE_CREEP = range(3)
 """The shared unknowns: the focal length's logarithm, and the steady drift a metre of the rays' and the live unit."""
 CREEP_SIGMA = 5e-4
 RAY_DOUBT = 4.0
-"""Neighbouring fits see the same things, and share errors that add up: their sigmas count this many times."""
-LIVE_ADVANTAGE = 2.0
-"""The backbone saw every frame, so its steps may be this much better than a ray fit. Worse, they show themselves."""
+"""Neighbouring fits see the same things and share errors, which add up in the heading: their sigmas count this often.
+Forward travel is exempt, since its shared error is the creep."""
+LEAST_LIVE_SIGMAS = np.array([0.5, 0.5, 0.5, 0.5, 0.5, 2.0, 2.0])
+"""In a ray fit's sigmas. The backbone saw every frame, which helps its heading; but it fixed each pose from one side
+only, which leaves its forward travel about twice as noisy. A backbone that is worse than this shows it."""
 UNCHECKED_SIGMAS = np.array([1e-3, 1e-3, 1e-3, 0.02, 0.02, 0.02, 0.005])
 """Of a live step where no rays were matched at all."""
 BLIND_TURN_SIGMA, BLIND_SHARE, BLIND_UNIT_SIGMA = 0.03, 0.2, 0.2
@@ -93,7 +95,7 @@ class _LiveSteps:
         self._steps = PoseFactors.along(ride.links)
         self._unit_changes = np.diff(ride.log_units[ride.nodes])
         self._lengths_m = np.diff(ride.keyframe_paths_m)
-        self._least = self._learnt = _ray_sigmas(neighbours, len(ride.links)) / LIVE_ADVANTAGE
+        self._least = self._learnt = _ray_sigmas(neighbours, len(ride.links)) * LEAST_LIVE_SIGMAS
 
         blind = ride.between_keyframes(ride.blind) > 0
         zoomed = ride.between_keyframes(np.abs(np.diff(ride.log_zooms, prepend=0)))

@@ -34,14 +34,17 @@ class PoseFactors:
 
     @classmethod
     def of(cls, fits: Sequence[Fit], targets: int, doubt: float) -> "PoseFactors":
-        """`doubt` is the factor on the sigmas. A fit with fewer targets is filled up with its host, at no weight."""
+        """`doubt` widens all sigmas but forward travel's. A fit with fewer targets is filled up, at no weight."""
         nodes, poses = np.empty((len(fits), 1 + targets), np.int32), np.tile(np.eye(4), (len(fits), targets, 1, 1))
         roots = np.zeros((len(fits), 6 * targets, 6 * targets))
         for row, fit in enumerate(fits):
             count = len(fit.targets)
             nodes[row], poses[row, :count] = [fit.host, *fit.targets, *[fit.host] * (targets - count)], fit.poses
-            information = fit.system[: 6 * count, : 6 * count] + 1e-3 * np.eye(6 * count)
-            roots[row, : 6 * count, : 6 * count] = np.linalg.cholesky(information).T / doubt
+            # With the forward travels last, the root's last rows speak of them alone.
+            order = np.argsort(np.arange(6 * count) % 6 == 5, kind="stable")
+            root = np.linalg.cholesky(fit.system[np.ix_(order, order)] + 1e-3 * np.eye(6 * count)).T
+            root[: 5 * count] /= doubt
+            roots[row][: 6 * count, order] = root
         return cls(nodes, poses, roots)
 
     @classmethod

@@ -23,7 +23,7 @@ from rail_recon.refine.ride import Ride
 from rail_recon.refine.sightings import LENS
 
 OFFSETS = (1, 2, 4, 8, 16, 32)
-RAYS = 1200
+RAYS = 2000
 MAX_KEYFRAMES = 180
 ENOUGH_TURN_RAD, MIN_TURN_RAD = 1.5, 0.05
 CENTRE_SIGMA, DISTORTION_SIGMA = 0.02, 0.1
@@ -31,7 +31,8 @@ BEST_SIGMA = 0.005
 OVERLAP = 2.0
 """Neighbouring fits use the same pictures: their information is divided by this."""
 MAX_ROUNDS, MAX_STEP, SECANT_REACH = 5, 0.3, 0.04
-RESPONSES = (0.3, 1.0)
+USUAL_RESPONSE, LEAST_RESPONSE = 0.5, 0.3
+"""Fits lean toward the focal length that they were made with, so a round finds only this share of its error."""
 
 
 def best_camera(ride: Ride, first: Camera, keyframe: Callable[[int], Keyframe]) -> Camera:
@@ -41,22 +42,18 @@ def best_camera(ride: Ride, first: Camera, keyframe: Callable[[int], Keyframe]) 
     if not nodes:
         return live
     believed, doubt = math.log(stretch(first, live)), first.focal_sigma or live.focal_sigma
-    tried: list[tuple[float, float]] = []
-    trial = 0.0
+    trial, response, before = 0.0, USUAL_RESPONSE, None
     for _ in range(MAX_ROUNDS):
         camera = zoomed(live, trial, doubt)
         fits = fit_neighbours(_fields(nodes, keyframe, camera), ride.under(camera).keyframe_poses, OFFSETS)
         change, sigma = _focal_change(fits, believed - trial, doubt)
-        # Matches lean toward the focal length that they were sought with, so a round goes only part of the way.
-        response = (
-            float(np.clip((tried[-1][1] - change) / (trial - tried[-1][0]), *RESPONSES)) if tried else RESPONSES[1] / 2
-        )
-        tried.append((trial, change))
-        step = change / response
-        trial += float(np.clip(step, -MAX_STEP, MAX_STEP))
-        if abs(step) < (sigma if len(tried) == 1 else SECANT_REACH):
-            sigma = min(math.hypot(sigma / math.sqrt(response), BEST_SIGMA), doubt)
-            return zoomed(live, trial, sigma) if sigma < max(live.focal_sigma, abs(trial) / 2) else live
+        if before:
+            response = min(max((before[1] - change) / (trial - before[0]), LEAST_RESPONSE), 1.0)
+        step, reach = change / response, SECANT_REACH if before else sigma
+        before, trial = (trial, change), trial + min(max(step, -MAX_STEP), MAX_STEP)
+        if abs(step) < reach:
+            sigma = math.hypot(sigma / response, BEST_SIGMA)
+            return zoomed(live, trial, sigma) if sigma < max(min(live.focal_sigma, doubt), abs(trial) / 3) else live
     return live
 
 

@@ -18,8 +18,6 @@ from rail_recon.refine.ride import Ride
 
 BLIND_WEIGHT = 1e3
 """A coasted metre takes this many times a tracked one's share of a correction."""
-STARTING_FRAMES = 1
-"""The first frame always counts as coasted, and so the step from it as blind."""
 MAX_CARRIED_SIGMA = 0.03
 """An unscaled frame becomes metric if the graph brings it a scale this good."""
 
@@ -60,8 +58,7 @@ def carried_sigmas(ride: Ride, adjusted: Adjusted) -> Array:
     creep = adjusted.creep_sigma * (paths_m[source] - paths_m[before])
     sigmas[rows] = np.sqrt(ride.scale_sigmas[nodes[source]] ** 2 + chance[source] - chance[before] + creep**2)
     # No step of the graph lies before the first keyframe, so nothing is carried over a gap there.
-    gaps = np.flatnonzero(ride.blind[: nodes[0] + 1])
-    sigmas[: max(gaps[gaps > STARTING_FRAMES], default=0)] = np.inf
+    sigmas[: max(np.flatnonzero(ride.blind[: nodes[0] + 1]), default=0)] = np.inf
     return sigmas
 
 

@@ -18,7 +18,7 @@ DEPTH_SIGMA, FILLED_DEPTH_SIGMA = 0.1, 1.0
 """Relative. Wider than one depth's error, since a whole map's errors go together: the matches are to decide."""
 FAR_SIGMA = 0.1
 """Of the median inverse depth, added to each: far depths are much poorer than near ones."""
-TOLERANCES = (20.0, 6.0, 3.0, 3.0, 3.0)
+TOLERANCES = (20.0, 6.0, 2.0, 1.2, 1.2, 1.2)
 """Cauchy's scale at each step of a fit, in the matches' own standard deviations."""
 INLIER_ERROR = 4.0
 
