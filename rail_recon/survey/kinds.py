@@ -21,6 +21,7 @@ RUN_REACH = (5, 1, 1)
 RUN_SPREAD_M = 0.45
 ATTACHED_REACH = (3, 2, 2)
 """In cells: what lies this near to an even surface is its edge, its fittings or its noise."""
+SHORTEST_WALL_M = 4.0
 POST_LENGTH_M, MAST_HEIGHT_M = 2.0, 2.0
 POST_UPRIGHT, MOSTLY_BUILT = 0.3, 0.6
 """Shares of a thing's points: at upright edges; and at those or on smooth faces."""
@@ -58,6 +59,10 @@ def classify(track: Array, looks: Array, sharp: Array, weights: Array, cells: Ce
             kinds[thing] = STRUCTURE  # even where speckled: a lattice against trees is as speckled as they are
         elif post or upright + smooth > MOSTLY_BUILT:
             kinds[thing[kinds[thing] != VEGETATION]] = STRUCTURE
+        elif upright > POST_UPRIGHT:  # a row of posts, or of saplings
+            kinds[thing[kinds[thing] == UNKNOWN]] = WALL_OR_HEDGE
+        elif length_m < SHORTEST_WALL_M:
+            kinds[thing[kinds[thing] == WALL_OR_HEDGE]] = UNKNOWN
     return kinds
 
 

@@ -14,7 +14,7 @@ plain edge that is vertical or level: blur and the track itself streak the pictu
 Smooth is 1 where there is light enough to see contrast, and next to none.
 """
 _REACH = 4
-_CHROMA_NOISE = 4.0
+_CHROMA_NOISE = 2.0
 _WELL_LIT = 60.0
 _DIM = 10.0
 """Grey levels added to the brightness that others are divided by."""

@@ -18,14 +18,15 @@ from rail_recon.survey.views import LEAST_DEPTH_SIGMA
 COASTING_SIGMA = 0.015
 """Of the track's course, as a share of the distance ahead, where a pose on the way was not certain."""
 EDGE_SIGMA_M = 0.03
-LEAF_SIGMA_M, BLURRED_LEAF_SIGMA_M = 0.06, 0.11
+LEAF_SIGMA_M, BLURRED_LEAF_SIGMA_M = 0.075, 0.11
 """A plant's outermost leaves are finer than depth resolves."""
 INSIDE_M = 0.04
 """How far a plant must reach into a zone. A structure must reach in by twice its uncertainty."""
 FACE_M = 0.08
 LEAST_POINTS = 8
-IN_PROFILE_M2, IN_MARGIN_M2 = 0.02, {VEGETATION: 0.04, UNKNOWN: 0.6}
-"""The least area of a finding, summed over the keyframes that saw it. Less is a doubt."""
+IN_PROFILE_M2 = {VEGETATION: 0.02, UNKNOWN: 0.08, STRUCTURE: 0.08, WALL_OR_HEDGE: 0.08}
+IN_MARGIN_M2 = {VEGETATION: 0.04, UNKNOWN: 0.6}
+"""The least areas of a finding, summed over the keyframes that saw it. Less is a doubt."""
 VEHICLE_FLOOR_M = 0.6
 VEHICLE_LENGTH_M, TRAIN_LENGTH_M = 2.0, 6.0
 """The least lengths of a passing body with an even side, and with any."""
@@ -57,14 +58,15 @@ class Things:
         self._extra_noise = np.array([view.depth_sigma for view in stretch.views])[seen.view] - LEAST_DEPTH_SIGMA
         self.sigmas_m = self._sigmas_m(sharp)
 
-        built, leafy = self.kinds == STRUCTURE, self.kinds == VEGETATION
-        inset_m = np.where(leafy, INSIDE_M + 2 * self._extra_noise * np.abs(seen.track[:, 1]), 2 * self.sigmas_m)
-        self._in_profile = within(seen, stretch, envelope, "profile", inset_m)
-        may_grow = leafy | (self.kinds == UNKNOWN)
+        built, may_grow = self.kinds == STRUCTURE, np.isin(self.kinds, (VEGETATION, UNKNOWN))
+        noise_m = 2 * self._extra_noise * np.abs(seen.track[:, 1])
+        inset_m = np.where(may_grow, INSIDE_M + noise_m, 2 * self.sigmas_m)
+        counted = may_grow | (seen.confirmations > 0)
+        self._in_profile = counted & within(seen, stretch, envelope, "profile", inset_m)
         in_the_way = self._in_profile | (may_grow & within(seen, stretch, envelope, "margin", inset_m))
         passing = self._passing_vehicles()
         self.intrusions = list(self._intrusions(in_the_way & ~passing))
-        self.doubtful = within(seen, stretch, envelope, "profile", 0.0)
+        self.doubtful = counted & within(seen, stretch, envelope, "profile", 0.0)
         self.doubtful |= (passing | ~built) & within(seen, stretch, envelope, "margin", 0.0)
 
     def nearest(self, points: Array) -> int:
@@ -83,16 +85,13 @@ class Things:
         for points in self._cells.objects(in_the_way):
             shares = np.bincount(self.kinds[points], seen.area_m2[points], 4)
             kind = VEGETATION if shares[VEGETATION] > 0.3 * shares.sum() else int(np.argmax(shares))
-            firm = points if kind == VEGETATION else points[seen.confirmations[points] >= 2]
-            inner = firm[self._in_profile[firm]]
-            if self._enough(inner, IN_PROFILE_M2):
-                yield Intrusion(points, self.nearest(inner), "profile", kind)
-            elif self._enough(firm, IN_MARGIN_M2.get(kind, math.inf)):
-                tip = self.nearest(points)
-                touches = (
-                    kind == VEGETATION and within(seen[np.array([tip])], self._stretch, self._envelope, "profile", 0)[0]
-                )
-                yield Intrusion(points, tip, "profile" if touches else "margin", kind)
+            firm = points[seen.confirmations[points] > 0]
+            inner = points[self._in_profile[points]]
+            in_profile = self._enough(firm[self._in_profile[firm]], IN_PROFILE_M2[kind])
+            if in_profile or self._enough(firm, IN_MARGIN_M2.get(kind, math.inf)):
+                tip = self.nearest(inner if in_profile else points)
+                in_profile |= within(seen[np.array([tip])], self._stretch, self._envelope, "profile", 0.0)[0]
+                yield Intrusion(points, tip, "profile" if in_profile else "margin", kind)
 
     def _enough(self, points: Array, area_m2: float) -> bool:
         return len(points) >= LEAST_POINTS and self.seen.area_m2[points].sum() >= area_m2
@@ -106,7 +105,11 @@ class Things:
             low, high = np.percentile(self.seen.track[points], (2, 98), axis=0)
             afloat = VEHICLE_FLOOR_M < low[2] < camera_m and high[2] < self._envelope.heights_m("profile")[1]
             least_m = VEHICLE_LENGTH_M if np.mean(even[points]) > 0.5 else TRAIN_LENGTH_M
-            passing[points] = afloat and high[0] - low[0] > least_m and np.mean(self.kinds[points] == VEGETATION) < 0.3
+            passing[points] = (
+                afloat
+                and high[0] - low[0] > max(least_m, 2 * (high[1] - low[1]))
+                and np.mean(self.kinds[points] == VEGETATION) < 0.3
+            )
         return passing
 
     def _sigmas_m(self, sharp: Array) -> Array:

@@ -28,6 +28,7 @@ DOUBT_M2 = 0.02
 """So much in the way, in one metre, and it is not called clear."""
 GLIMPSE_M2, GLIMPSE_INSIDE_M = 0.03, 0.15
 """What keyframes must each have seen near one place, though they disagree on where, to raise a doubt."""
+TIP_DEPTH_M = 10.0
 ROUNDED_EDGE_M = 0.1
 SECTION_POINTS = 600
 
@@ -36,7 +37,7 @@ def judge(stretch: Stretch, envelope: Envelope) -> tuple[list[Clearance], list[F
     """Rows for the metres to be judged, and the parts of objects that lie in them."""
     seen = gather_sightings(stretch, envelope)
     seen = seen[stretch.metric[seen.metre]]
-    confirmed = seen.confirmations > seen.refutations
+    confirmed = _confirmed(seen)
     things = Things(seen[confirmed], stretch, envelope)
     doubts = _doubts(things, seen[~confirmed], stretch, envelope)
     clear = seen_empty(stretch, envelope, things.seen[things.kinds == STRUCTURE]) & ~doubts
@@ -46,6 +47,15 @@ def judge(stretch: Stretch, envelope: Envelope) -> tuple[list[Clearance], list[F
         clear[max(part.metre.min() - 1, 0) : part.metre.max() + 2, np.unique(part.side)] = False
     findings = [_finding(intrusion, things, stretch, envelope) for intrusion in things.intrusions]
     return list(_rows(things, clear, stretch, envelope)), [finding for finding in findings if finding]
+
+
+def _confirmed(seen: Sightings) -> Array:
+    """What other views bear out, and what hangs on to that: often only the nearest view resolves a branch's tip."""
+    confirmed: Array = seen.confirmations > seen.refutations
+    uncontested = (seen.refutations == 0) & (seen.depth_m < TIP_DEPTH_M)
+    for thing in Cells(seen.track).objects(confirmed | uncontested):
+        confirmed[thing] |= np.count_nonzero(confirmed[thing]) >= max(LEAST_POINTS, len(thing) / 5)
+    return confirmed
 
 
 def _doubts(things: Things, unconfirmed: Sightings, stretch: Stretch, envelope: Envelope) -> Array:
