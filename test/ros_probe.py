@@ -3,6 +3,7 @@
 import ctypes
 import os
 import random
+import shutil
 import subprocess
 import threading
 import time
@@ -27,6 +28,10 @@ BEST_EFFORT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
+def _ip(*commands, prefix=()):
+    subprocess.run([*prefix, "ip", "-batch", "-"], input="\n".join(commands) + "\n", text=True, check=True)
+
+
 @contextmanager
 def private_network(discovery="LOCALHOST"):
     """Keeps DDS on this machine, in a domain of its own and, where that is permitted, a network of its own."""
@@ -39,11 +44,13 @@ def private_network(discovery="LOCALHOST"):
     if os.environ.get("ROS_DISTRO") == "humble" and discovery == "LOCALHOST":
         environment["ROS_LOCALHOST_ONLY"] = "1"
     with Path("/proc/thread-self/ns/net").open() as home, patch.dict(os.environ, environment):
-        apart = libc.unshare(CLONE_NEWNET) == 0
+        apart = shutil.which("ip") and libc.unshare(CLONE_NEWNET) == 0
         assert apart or discovery == "LOCALHOST", "discovery may only go further inside a network of its own"
         try:
             if apart:
-                subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+                # Fast DDS reads the interfaces once in a process, so all of these networks must have the same ones.
+                _ip("link add cab type veth peer name rack", "address add 192.0.2.1/24 dev cab")
+                _ip("link set lo up", "link set cab up", "link set rack up")
             yield
         finally:
             if apart:
@@ -138,18 +145,12 @@ def two_hosts():
 
     Yields the command prefix that runs a program on the second host, and a function that sets the link up or down.
     """
-
-    def ip(arguments, prefix=()):
-        subprocess.run([*prefix, "ip", *arguments.split()], check=True)
-
     with private_network("SUBNET"):
         holder = ["unshare", "--net", "sh", "-c", "echo; read -r line"]
         with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as second:
             second.stdout.readline()
             there = ("nsenter", f"--net=/proc/{second.pid}/ns/net")
-            ip(f"link add cab type veth peer name rack netns {second.pid}")
-            ip("link set lo up", there)
-            for number, (device, prefix) in enumerate((("cab", ()), ("rack", there)), start=1):
-                ip(f"address add 192.0.2.{number}/24 dev {device}", prefix)
-                ip(f"link set {device} up", prefix)
-            yield there, lambda state: ip(f"link set cab {state}")
+            _ip(f"link set rack netns {second.pid}")
+            _ip("address add 192.0.2.2/24 dev rack", "link set lo up", "link set rack up", prefix=there)
+            wait_until(lambda: b"state UP" in subprocess.check_output(["ip", "link", "show", "cab"]), "the link")
+            yield there, lambda state: _ip(f"link set cab {state}")

@@ -36,8 +36,8 @@ from rail_recon.nodes.topics import Topic
 from rail_recon.threads import one_thread_each
 
 IDLE_S = 0.25
-LINGER_S = 2.0
-"""A node that fails stays this long, so that the others of a replay see it go, and do not wait for it to come."""
+DISCOVERY_S = 6.0
+"""A node that fails at the start of a replay stays this long: the others then see it go, and do not await it."""
 SWITCH_INTERVAL_S = 0.001
 """How long one thread may keep the other from the interpreter. Python's 5 ms would add to each hop's latency."""
 
@@ -145,11 +145,15 @@ def run(kind: type[BaseNode]) -> None:
     product_log = logging.getLogger("rail_recon")
     product_log.setLevel(logging.INFO)
     product_log.addHandler(_RosLog(node.get_logger()))
+    known_at_s = 0.0
     try:
-        _spin_while_working(kind(node))
+        stage = kind(node)
+        if stage.options.replay:
+            known_at_s = time.monotonic() + DISCOVERY_S
+        _spin_while_working(stage)
     except (RailReconError, OSError) as error:
         log.error("%s", error)
-        time.sleep(LINGER_S)
+        time.sleep(max(0.0, known_at_s - time.monotonic()))
         sys.exit(1)
     finally:
         for publisher in node.publishers:

@@ -22,7 +22,7 @@ from rail_recon.nodes.topics import Channel, Topic
 
 DRAIN_PATIENCE_S = 1.0
 """How long the end of a world waits for the items before it, live or after Ctrl-C."""
-PEER_START_S, PEER_RETURN_S = 120.0, 3.0
+PEER_START_S, PEER_RETURN_S = 60.0, 3.0
 
 
 @dataclass(frozen=True)
