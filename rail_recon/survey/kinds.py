@@ -12,7 +12,7 @@ UNKNOWN, STRUCTURE, VEGETATION, WALL_OR_HEDGE = range(4)
 LEAF_GREEN = 0.24
 """Of green over blue. Green paint is bluer."""
 TANGLED, STRAIGHT, RULED = 0.45, 0.62, 0.75
-LEAFY_SPECKLE, LEAFY_SHARE = 0.05, 0.25
+LEAFY_SPECKLE, STRONG_SPECKLE, LEAFY_SHARE = 0.05, 0.08, 0.25
 """Speckle is leaves only where this share of all that is near has it: a stain on a wall is not."""
 EVEN_M = 0.065
 """The scatter about a plane along the track that depth's own noise explains."""
@@ -22,7 +22,11 @@ RUN_SPREAD_M = 0.45
 ATTACHED_REACH = (3, 2, 2)
 """In cells: what lies this near to an even surface is its edge, its fittings or its noise."""
 SHORTEST_WALL_M = 4.0
-POST_LENGTH_M, MAST_HEIGHT_M = 2.0, 2.0
+POLE_REACH, POLE_SURROUNDINGS, POLE_HALO = (2, 1, 4), (6, 3, 4), (3, 1, 4)
+POLE_BUILT, POLE_ALONE = 0.3, 0.8
+SIGN_M = (2.0, 0.9, 1.2)
+"""Speckle on a thing no longer, wider and taller than this may be lettering."""
+POST_LENGTH_M = 2.0
 POST_UPRIGHT, MOSTLY_BUILT = 0.3, 0.6
 """Shares of a thing's points: at upright edges; and at those or on smooth faces."""
 
@@ -32,38 +36,56 @@ def classify(track: Array, looks: Array, sharp: Array, weights: Array, cells: Ce
 
     `sharp` says of each point whether its picture would have shown leaves as speckle.
     """
+    looks = looks.copy()
+    looks[:, SMOOTH] *= sharp
     own = cells.sums(np.c_[looks, sharp, np.ones(len(looks))] * weights[:, None])
     sums = cells.around(own)
     look = sums[:, :-1] / sums[:, -1:]
     leaf_green = (look[:, GREEN_OVER_BLUE] > LEAF_GREEN) & (look[:, GREEN_OVER_RED] > -0.03)
     leaf_green &= look[:, STRAIGHTNESS] < STRAIGHT
     leafy = (look[:, SPECKLE] > LEAFY_SPECKLE) & (look[:, STRAIGHTNESS] < TANGLED)
+    leafy |= (look[:, SPECKLE] > STRONG_SPECKLE) & (look[:, STRAIGHTNESS] < STRAIGHT)
     total, speckled = cells.around(own[:, -1:] * np.c_[np.ones(len(leafy)), leafy], ATTACHED_REACH).T
     leafy &= speckled > LEAFY_SHARE * total
     even = _runs_evenly(track, weights, cells)
 
     kinds = np.full(len(cells), UNKNOWN)
-    plain = even & ~leaf_green & ~leafy
     kinds[cells.near(even & ~leaf_green, ATTACHED_REACH)] = WALL_OR_HEDGE
-    proven = plain & ((look[:, -1] > 0.5) | (look[:, STRAIGHTNESS] > RULED))
-    kinds[cells.near(proven, ATTACHED_REACH) & ~leafy] = STRUCTURE
+    plain, ruled = look[:, SPECKLE] <= LEAFY_SPECKLE, look[:, STRAIGHTNESS] > RULED
+    wall = even & ~leaf_green & (ruled | (plain & (look[:, -1] > 0.5)))
+    kinds[cells.near(wall, ATTACHED_REACH) & ~leafy] = STRUCTURE
     kinds[leaf_green | (leafy & ~even)] = VEGETATION
+    kinds[_poles(own[:, UPRIGHT] + own[:, SMOOTH], own[:, -1], cells)] = STRUCTURE
     kinds = kinds[cells.of_point]
     for thing in cells.objects((kinds != STRUCTURE) & ~leaf_green[cells.of_point]):
-        low, high = np.percentile(track[thing], (3, 97), axis=0)
-        length_m, width_m, height_m = high - low
         upright = np.average(looks[thing, UPRIGHT], weights=weights[thing])
-        smooth = np.average(looks[thing, SMOOTH] * sharp[thing], weights=weights[thing])
-        post = upright > POST_UPRIGHT and length_m < POST_LENGTH_M
-        if post and height_m > max(MAST_HEIGHT_M, 2.5 * width_m):
-            kinds[thing] = STRUCTURE  # even where speckled: a lattice against trees is as speckled as they are
-        elif post or upright + smooth > MOSTLY_BUILT:
-            kinds[thing[kinds[thing] != VEGETATION]] = STRUCTURE
-        elif upright > POST_UPRIGHT:  # a row of posts, or of saplings
-            kinds[thing[kinds[thing] == UNKNOWN]] = WALL_OR_HEDGE
-        elif length_m < SHORTEST_WALL_M:
-            kinds[thing[kinds[thing] == WALL_OR_HEDGE]] = UNKNOWN
+        smooth = np.average(looks[thing, SMOOTH], weights=weights[thing])
+        kinds[thing] = _as_a_whole(kinds[thing], track[thing], upright, smooth)
     return kinds
+
+
+def _as_a_whole(kinds: Array, track: Array, upright: float, smooth: float) -> Array:
+    """The kinds of one connected thing's points, given its size and the shares of it that look built."""
+    low, high = np.percentile(track, (3, 97), axis=0)
+    length_m = high[0] - low[0]
+    if np.all(high - low < SIGN_M):
+        kinds = np.where(kinds == VEGETATION, UNKNOWN, kinds)
+    post = upright > POST_UPRIGHT and length_m < POST_LENGTH_M
+    if post or upright + smooth > MOSTLY_BUILT:
+        return np.where(kinds == VEGETATION, kinds, STRUCTURE)
+    if upright > POST_UPRIGHT:  # A row of posts, or of saplings.
+        return np.where(kinds == UNKNOWN, WALL_OR_HEDGE, kinds)
+    return np.where((kinds == WALL_OR_HEDGE) & (length_m < SHORTEST_WALL_M), UNKNOWN, kinds)
+
+
+def _poles(built: Array, weights: Array, cells: Cells) -> Array:
+    """Whether each cell is at a column of upright edges and smooth faces, with little beside it.
+
+    Its colour and speckle say nothing: what lies behind a mast shows through it and about it.
+    """
+    built, column = cells.around(np.c_[built, weights], POLE_REACH).T
+    about = cells.around(weights[:, None], POLE_SURROUNDINGS)[:, 0]
+    return cells.near((built > POLE_BUILT * column) & (column > POLE_ALONE * about), POLE_HALO)
 
 
 def _runs_evenly(track: Array, weights: Array, cells: Cells) -> Array:

@@ -94,7 +94,9 @@ class Things:
                 yield Intrusion(points, tip, "profile" if in_profile else "margin", kind)
 
     def _enough(self, points: Array, area_m2: float) -> bool:
-        return len(points) >= LEAST_POINTS and self.seen.area_m2[points].sum() >= area_m2
+        """Noise smears a small thing into a large one, so noisy points count for less."""
+        trust = LEAST_DEPTH_SIGMA / (LEAST_DEPTH_SIGMA + self._extra_noise[points])
+        return len(points) >= LEAST_POINTS and self.seen.area_m2[points] @ trust >= area_m2
 
     def _passing_vehicles(self) -> Array:
         """What comes toward the camera looks like a smaller thing, nearer and at rest: a long body afloat beside it."""

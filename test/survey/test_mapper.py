@@ -139,6 +139,11 @@ def test_structures_outside_the_profile_are_clear(boxes):
     assert Counter(row.state for row in result.rows if 20 <= row.chainage_m < 45)["clear"] >= 48
 
 
+def test_a_green_mast_before_trees_is_no_plant():
+    mast, trees = Box((30, 30.25), (2.1, 2.35), (-0.2, 7), (60, 160, 70)), bush((38, 40), (3.8, 30), (-0.2, 9))
+    assert not survey(World([mast, trees])).findings
+
+
 def test_a_clear_row_gives_the_distance_to_the_wall():
     rows = [row for row in survey(World([WALL])).rows if row.state == "clear"]
     assert [row.min_lateral_m for row in rows if row.side == "right"] == pytest.approx(

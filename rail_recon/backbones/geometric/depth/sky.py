@@ -18,7 +18,8 @@ BELOW_HORIZON = 0.05
 BORROWED = 4
 """An even pixel beside an edge this many times stronger than its own texture owes its match to the edge."""
 HALO_WINDOW = (61, 61)
-FAR_NEIGHBOURS = 12
+SMALLEST_PATCH, FAR_NEIGHBOURS = 80, 12
+"""In pixels."""
 SKY_CONFIDENCE = 0.6
 
 
@@ -85,6 +86,6 @@ def _sky(patches: Array, count: int, near: Array, beside_far: Array) -> Array:
                 sizes[patch] += 1
                 nears[patch] += near[row, column]
                 fars[patch] += beside_far[row, column]
-    is_sky = (fars >= FAR_NEIGHBOURS) & (nears < 0.1 * sizes)
+    is_sky = (sizes >= SMALLEST_PATCH) & (fars >= FAR_NEIGHBOURS) & (nears < 0.1 * sizes)
     sky: Array = is_sky[patches.ravel()].reshape(patches.shape) & ~near
     return sky
