@@ -9,9 +9,10 @@ from rail_recon.survey.looks import GREEN_OVER_BLUE, GREEN_OVER_RED, SMOOTH, SPE
 UNKNOWN, STRUCTURE, VEGETATION, WALL_OR_HEDGE = range(4)
 """The last is an even surface in pictures too blurred to show leaves: no finding in the margin, and yet not clear."""
 
-LEAF_GREEN = 0.24
-"""Of green over blue. Green paint is bluer."""
+LEAF_GREEN, LEAF_RED = 0.24, -0.03
+"""The least green over blue, and over red. Green paint is bluer."""
 TANGLED, STRAIGHT, RULED = 0.45, 0.62, 0.75
+"""Degrees of straightness: foliage is mostly under the first and hardly ever over the second."""
 LEAFY_SPECKLE, STRONG_SPECKLE, LEAFY_SHARE = 0.05, 0.08, 0.25
 """Speckle is leaves only where this share of all that is near has it: a stain on a wall is not."""
 EVEN_M = 0.065
@@ -23,7 +24,7 @@ ATTACHED_REACH = (3, 2, 2)
 """In cells: what lies this near to an even surface is its edge, its fittings or its noise."""
 SHORTEST_WALL_M = 4.0
 POLE_REACH, POLE_SURROUNDINGS, POLE_HALO = (2, 1, 4), (6, 3, 4), (3, 1, 4)
-POLE_BUILT, POLE_ALONE = 0.3, 0.8
+POLE_BUILT, POLE_ALONE, POLE_SPREAD_M = 0.3, 0.8, 0.4
 SIGN_M = (2.0, 0.9, 1.2)
 """Speckle on a thing no longer, wider and taller than this may be lettering."""
 POST_LENGTH_M = 2.0
@@ -41,12 +42,7 @@ def classify(track: Array, looks: Array, sharp: Array, weights: Array, cells: Ce
     own = cells.sums(np.c_[looks, sharp, np.ones(len(looks))] * weights[:, None])
     sums = cells.around(own)
     look = sums[:, :-1] / sums[:, -1:]
-    leaf_green = (look[:, GREEN_OVER_BLUE] > LEAF_GREEN) & (look[:, GREEN_OVER_RED] > -0.03)
-    leaf_green &= look[:, STRAIGHTNESS] < STRAIGHT
-    leafy = (look[:, SPECKLE] > LEAFY_SPECKLE) & (look[:, STRAIGHTNESS] < TANGLED)
-    leafy |= (look[:, SPECKLE] > STRONG_SPECKLE) & (look[:, STRAIGHTNESS] < STRAIGHT)
-    total, speckled = cells.around(own[:, -1:] * np.c_[np.ones(len(leafy)), leafy], ATTACHED_REACH).T
-    leafy &= speckled > LEAFY_SHARE * total
+    leaf_green, leafy = _foliage(look, own[:, -1:], cells)
     even = _runs_evenly(track, weights, cells)
 
     kinds = np.full(len(cells), UNKNOWN)
@@ -55,13 +51,23 @@ def classify(track: Array, looks: Array, sharp: Array, weights: Array, cells: Ce
     wall = even & ~leaf_green & (ruled | (plain & (look[:, -1] > 0.5)))
     kinds[cells.near(wall, ATTACHED_REACH) & ~leafy] = STRUCTURE
     kinds[leaf_green | (leafy & ~even)] = VEGETATION
-    kinds[_poles(own[:, UPRIGHT] + own[:, SMOOTH], own[:, -1], cells)] = STRUCTURE
+    kinds[_poles(track[:, 2], looks[:, UPRIGHT] + looks[:, SMOOTH], weights, cells)] = STRUCTURE
     kinds = kinds[cells.of_point]
     for thing in cells.objects((kinds != STRUCTURE) & ~leaf_green[cells.of_point]):
         upright = np.average(looks[thing, UPRIGHT], weights=weights[thing])
         smooth = np.average(looks[thing, SMOOTH], weights=weights[thing])
         kinds[thing] = _as_a_whole(kinds[thing], track[thing], upright, smooth)
     return kinds
+
+
+def _foliage(look: Array, weights: Array, cells: Cells) -> tuple[Array, Array]:
+    """Whether each cell has the colour of leaves, and whether it has their speckle, in any colour."""
+    tangled = look[:, STRAIGHTNESS] < STRAIGHT
+    leaf_green = tangled & (look[:, GREEN_OVER_BLUE] > LEAF_GREEN) & (look[:, GREEN_OVER_RED] > LEAF_RED)
+    enough = np.where(look[:, STRAIGHTNESS] < TANGLED, LEAFY_SPECKLE, STRONG_SPECKLE)
+    leafy = tangled & (look[:, SPECKLE] > enough) & (look[:, UPRIGHT] < POST_UPRIGHT)
+    total, speckled = cells.around(weights * np.c_[np.ones(len(leafy)), leafy], ATTACHED_REACH).T
+    return leaf_green, leafy & (speckled > LEAFY_SHARE * total)
 
 
 def _as_a_whole(kinds: Array, track: Array, upright: float, smooth: float) -> Array:
@@ -78,14 +84,16 @@ def _as_a_whole(kinds: Array, track: Array, upright: float, smooth: float) -> Ar
     return np.where((kinds == WALL_OR_HEDGE) & (length_m < SHORTEST_WALL_M), UNKNOWN, kinds)
 
 
-def _poles(built: Array, weights: Array, cells: Cells) -> Array:
+def _poles(heights_m: Array, built: Array, weights: Array, cells: Cells) -> Array:
     """Whether each cell is at a column of upright edges and smooth faces, with little beside it.
 
     Its colour and speckle say nothing: what lies behind a mast shows through it and about it.
     """
-    built, column = cells.around(np.c_[built, weights], POLE_REACH).T
-    about = cells.around(weights[:, None], POLE_SURROUNDINGS)[:, 0]
-    return cells.near((built > POLE_BUILT * column) & (column > POLE_ALONE * about), POLE_HALO)
+    own = cells.sums(np.c_[np.ones(len(built)), built, heights_m, heights_m**2] * weights[:, None])
+    column = cells.around(own, POLE_REACH)
+    built, height, square = (column[:, 1:] / column[:, :1]).T
+    alone = column[:, 0] > POLE_ALONE * cells.around(own[:, :1], POLE_SURROUNDINGS)[:, 0]
+    return cells.near(alone & (built > POLE_BUILT) & (square - height**2 > POLE_SPREAD_M**2), POLE_HALO)
 
 
 def _runs_evenly(track: Array, weights: Array, cells: Cells) -> Array:
