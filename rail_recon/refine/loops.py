@@ -81,7 +81,7 @@ class LoopFinder:
     def _proposals(self, host: int) -> list[int]:
         """The likest few places among those that the train could be at."""
         here = self._poses[host]
-        near = np.array(self._tree.query_ball_point(here[:3, 3], NEAR_M + self._drift(host, 0)[0]))
+        near = np.array(self._tree.query_ball_point(here[:3, 3], NEAR_M + self._drift(host, 0)[0]), np.int64)
         near = near[(near <= host - MIN_APART) & self._first_visit[near]]
         drift_m, drift_rad = self._drift(host, near)
         reachable = np.linalg.norm(self._poses[near, :3, 3] - here[:3, 3], axis=1) < NEAR_M + drift_m
@@ -90,7 +90,7 @@ class LoopFinder:
         if not len(near):
             return []
         unlike = np.linalg.norm([self._descriptor(int(node)) - self._descriptor(host) for node in near], axis=1)
-        places, ranked = [], near[np.argsort(unlike)]
+        places, ranked = list[int](), near[np.argsort(unlike)]
         while len(ranked) and len(places) < PROPOSALS:
             places.append(int(ranked[0]))
             ranked = ranked[np.abs(ranked - ranked[0]) >= MIN_APART // 2]

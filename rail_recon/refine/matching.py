@@ -92,11 +92,8 @@ def _find(
         return False
     zoom, size = 2.0**-octaves, 2.0**new_level
     # Perspective bows a patch off its affine warp, always the same way: left in, that would add up to drift.
-    w, bend_x, bend_y = (
-        homography[2, 0] * x + homography[2, 1] * y + homography[2, 2],
-        homography[2, 0],
-        homography[2, 1],
-    )
+    bend_x, bend_y = homography[2, 0], homography[2, 1]
+    w = bend_x * x + bend_y * y + homography[2, 2]
     tilt_x, tilt_y = (bend_x * warp[0] + bend_y * warp[2]) / w, (bend_x * warp[1] + bend_y * warp[3]) / w
     spread = PATCH_VARIANCE_PX2 * size**2
     bow_x, bow_y = spread * (warp[0] * tilt_x + warp[1] * tilt_y), spread * (warp[2] * tilt_x + warp[3] * tilt_y)

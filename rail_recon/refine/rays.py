@@ -12,7 +12,7 @@ from rail_recon.geometry.camera import Camera
 from rail_recon.records import Keyframe
 from rail_recon.survey.views import MIN_CONFIDENCE
 
-RAYS = 500
+RAYS = 1500
 CONFIDENCE_WEIGHT, GRADIENT_WEIGHT = 0.8, 0.2
 MIN_TEXTURE = 2e-5
 """The smaller eigenvalue of a patch's gradients, barely above noise."""

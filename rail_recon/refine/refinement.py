@@ -12,7 +12,7 @@ from rail_recon.config import Settings
 from rail_recon.errors import RailReconError
 from rail_recon.geometry.camera import Camera
 from rail_recon.records import Keyframe, Placement
-from rail_recon.refine.adjustment import FOCAL, OFFSETS, adjust
+from rail_recon.refine.adjustment import OFFSETS, adjust
 from rail_recon.refine.descriptors import choose_describer
 from rail_recon.refine.field import fit_neighbours
 from rail_recon.refine.focal import best_camera
@@ -20,6 +20,7 @@ from rail_recon.refine.loops import LoopFinder
 from rail_recon.refine.placing import refined_keyframe, refined_placements
 from rail_recon.refine.rays import RayField, zoomed
 from rail_recon.refine.ride import Ride
+from rail_recon.refine.shared import FOCAL
 from rail_recon.runs.folder import Run
 from rail_recon.runs.recorder import Recorder
 from rail_recon.runs.redo import latest_settings

@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from made_fits import made_fit, made_ride, noisy
 from made_scenes import largest_miss_m
 
-from rail_recon.refine.adjustment import FOCAL, adjust
+from rail_recon.geometry.poses import inverse
+from rail_recon.refine.adjustment import adjust
 from rail_recon.refine.factors import PoseFactors
-from rail_recon.refine.graph import UNKNOWNS, State
+from rail_recon.refine.graph import UNKNOWNS, State, chain
 from rail_recon.refine.rays import zoomed
+from rail_recon.refine.shared import FOCAL
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -51,3 +55,17 @@ def test_a_full_circle_tells_the_focal_length():
     adjusted = adjust(misread, fits, loops)
     assert adjusted.state.shared[FOCAL] == pytest.approx(-0.02, abs=0.002)
     assert adjusted.focal_sigma < 0.01
+
+
+def test_the_gauge_holds_the_scale_where_the_pictures_drift():
+    truth, ride, _, _ = made_ride(400, lap=4)
+    steps = inverse(truth[:-1]) @ truth[1:]
+    units = 0.05 * np.sin(np.arange(400) / 25)
+    steps[:, :3, 3] *= np.exp(units[1:, None])
+    pictured, random = chain(np.eye(4), steps), np.random.default_rng(0)
+    fits = [made_fit(pictured, i, [i - 1, i - 2], random) for i in range(2, 400)]
+    for fit in fits:
+        fit.poses[:, :3, 3] *= np.exp(-units[fit.host])
+
+    adjusted = adjust(replace(ride, log_units=-units, scale_sigmas=np.full(400, 0.03)), fits, [])
+    assert np.abs(adjusted.state.log_scales).mean() < 0.002
