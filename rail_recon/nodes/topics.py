@@ -103,7 +103,7 @@ DEPTH_INFO = Topic("mapper/depth/camera_info", CameraInfo, "Its intrinsics.")
 CLOUD = Topic("mapper/cloud", PointCloud2, "Each depth map's confident points in `map`, coloured.", 20)
 TILES = Topic("mapper/tiles", PointCloud2, "Each tile of the fused map as it becomes final, coloured.")
 FINDINGS = _records("mapper/findings", "Each finding as it becomes final: where it is, how near, and what kind.", 100)
-RUN = Topic("mapper/run", DiagnosticArray, "The run's `folder`, when it is begun and when `finished`.", 1, latched=True)
+RUN = Topic("mapper/run", DiagnosticArray, "The run's `folder`, when it is begun and when `finished`.", 9, latched=True)
 
 OVERLAY = Topic("visualizer/rails", Image, "The picture with the rails drawn in.", 1)
 MAP = Topic("visualizer/map", PointCloud2, "The map so far, thinned to a bounded size.", 1)

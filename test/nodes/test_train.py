@@ -136,7 +136,10 @@ def test_a_run_that_ends_without_a_scale_publishes_nothing_metric(train):
     wait_until(lambda: train.is_finished(old), "the report")
     start_ns = train.stamp_ns
     train.rewind([replace(train.frame, image=np.zeros_like(train.frame.image))])
-    train.ride_until(lambda: "No scale" in train.probe.status("gauge")["message"], "the diagnostic")
+    train.ride_until(
+        lambda: train.probe.status("gauge")["world"] not in {run["world"] for run in train.runs}, "a world"
+    )
+    assert "No scale" in train.probe.status("gauge")["message"]
     train.probe.call("new_run")
     wait_until(lambda: train.runs[-1]["folder"] != old["folder"] and train.is_finished(train.runs[-1]), "the report")
     assert not opened(train.runs[-1]).summary.metric
