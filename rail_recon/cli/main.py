@@ -1,13 +1,24 @@
 """The `rail-recon` program: gathers the commands, and turns a user's fault into one line."""
 
-import importlib
 import logging
-import pkgutil
 import sys
 
 import typer
 
-from rail_recon.cli import commands
+from rail_recon.cli.commands.ablate import ablate
+from rail_recon.cli.commands.adapt import adapt
+from rail_recon.cli.commands.batch import batch
+from rail_recon.cli.commands.compare import compare
+from rail_recon.cli.commands.demo import demo
+from rail_recon.cli.commands.evaluate import evaluate
+from rail_recon.cli.commands.export import export
+from rail_recon.cli.commands.fetch_weights import fetch_weights
+from rail_recon.cli.commands.georeference import georeference
+from rail_recon.cli.commands.rails import rails
+from rail_recon.cli.commands.refine import refine
+from rail_recon.cli.commands.report import report
+from rail_recon.cli.commands.run import run
+from rail_recon.cli.commands.survey import survey
 from rail_recon.errors import RailReconError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -18,8 +29,14 @@ def overview() -> None:
     """Survey a railway with one cab camera."""
 
 
-for module in pkgutil.iter_modules(commands.__path__):
-    app.command()(getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name))
+for group in (
+    (demo, run, batch),
+    (report, survey, refine, georeference, compare, export),
+    (evaluate, ablate, rails),
+    (fetch_weights, adapt),
+):
+    for command in group:
+        app.command()(command)
 
 
 def main() -> None:

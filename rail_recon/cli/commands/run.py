@@ -8,7 +8,7 @@ import typer
 
 def run(
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="A video, a folder of pictures or a bag, or its parts.")
+        list[Path], typer.Argument(metavar="INPUT", help="A video, a folder of pictures or a bag, or its parts.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The run folder to make.")],
     camera: Annotated[
