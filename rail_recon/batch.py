@@ -148,7 +148,7 @@ def dask_client(scheduler: str | None, workers: int) -> Iterator[Any]:
         import dask
         from distributed import Client
     except ImportError:
-        raise RailReconError("batch needs the cluster extra: pip install 'rail_recon[cluster]'") from None
+        raise RailReconError("batch needs the cluster extra: pip install '.[cluster]' in the clone") from None
     with ExitStack() as stack:
         dask_log = logging.getLogger("distributed")
         stack.callback(dask_log.setLevel, dask_log.level)

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 def missing_packages() -> str | None:
     """What to install, if the optional packages are absent."""
     missing = [package for package in ("torch", "huggingface_hub", "safetensors") if find_spec(package) is None]
-    return f"the networks need {', '.join(missing)}: pip install 'rail_recon[torch]'" if missing else None
+    return f"the networks need {', '.join(missing)}: pip install '.[torch]' in the clone" if missing else None
 
 
 def require_network(name: str) -> None:

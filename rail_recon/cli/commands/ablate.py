@@ -10,7 +10,7 @@ Value = TypeVar("Value")
 
 def ablate(
     pairs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT REFERENCE...", help="Recordings, each followed by its reference.")
+        list[Path], typer.Argument(metavar="INPUT REFERENCE", help="Recordings, each followed by its reference.")
     ],
     out: Annotated[Path, typer.Option(help="The folder for the runs: four for each recording.")],
     camera: Annotated[list[Path] | None, typer.Option(help="The calibration file.")] = None,

@@ -7,7 +7,7 @@ import typer
 
 
 def batch(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Each video, bag or folder is one ride.")],
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT", help="Each video, bag or folder is one ride.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a run folder for each ride.")],
     camera: Annotated[Path | None, typer.Option(metavar="FILE", help="Calibration, as for `run`.")] = None,
     gauge: Annotated[str | None, typer.Option(metavar="METRES", help="The track gauge. [default: 1.435]")] = None,

@@ -9,7 +9,7 @@ import typer
 
 
 def rails(
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Views from a cab, of any size.")],
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE", help="Views from a cab, of any size.")],
     gauge: Annotated[
         float | None, typer.Option(metavar="METRES", help="Between the rails' inner faces, 0.6 to 1.7; default 1.435.")
     ] = None,
