@@ -11,11 +11,12 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal
 
+from rail_recon.columns import aligned_columns
 from rail_recon.config import Settings
 from rail_recon.errors import RailReconError
 from rail_recon.runs import layout
 from rail_recon.runs.folder import Run
-from rail_recon.runs.staging import write_whole
+from rail_recon.runs.staging import check_writable, write_whole
 from rail_recon.runs.summary import Summary, read_summary
 
 LEDGER = "batch.json"
@@ -46,6 +47,7 @@ def run_batch(
     """One outcome for each different recording, in their order. A cluster's workers must see the same paths."""
     if len(recordings) > 1 and settings.georeference.start_km is not None:
         raise RailReconError("georeference.start_km belongs to one recording: leave it out of a batch's settings")
+    check_writable(out)
     settings = _with_absolute_paths(settings)
     recordings = list(dict.fromkeys(path.resolve() for path in recordings))
     workers = workers or max(1, (os.cpu_count() or 1) // CORES_PER_RUN)
@@ -219,7 +221,5 @@ def outcome_table(outcomes: Sequence[Outcome]) -> str:
                 f"{summary.observed_share or 0:.0%}",
             )
         rows.append([outcome.folder.name, outcome.state, *figures])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     notes = [f"{outcome.folder.name}: {message}" for outcome in outcomes for message in outcome.messages]
-    return "\n".join(lines + ([""] if notes else []) + notes)
+    return "\n".join([aligned_columns(rows), *([""] if notes else []), *notes])

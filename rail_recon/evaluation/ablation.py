@@ -94,7 +94,9 @@ def _run(source: Path, folder: Path, settings: Settings) -> Summary:
 
     if (folder / layout.SUMMARY).is_file():
         summary = read_summary(folder)
-        if summary.complete and summary.settings == settings and Path(summary.source).name == source.name:
+        if summary.interrupted or not summary.complete:  # Resumed, it would have a seam that the others lack.
+            raise RailReconError(f"{folder} was cut off: delete that folder, and repeat the command")
+        if summary.settings == settings and Path(summary.source).name == source.name:
             log.info("Keeping %s, which was made with the same settings.", folder)
             return summary
     return pipeline.run(source, folder, settings)

@@ -10,6 +10,7 @@ from rail_recon.errors import RailReconError
 from rail_recon.evaluation.reference import Reference, read_bag_reference
 from rail_recon.files import check_file
 from rail_recon.geometry.poses import Trajectory, pose
+from rail_recon.runs import layout
 from rail_recon.sources.gnss import read_fixes
 from rail_recon.sources.gnss.bag import is_bag
 from rail_recon.tables import MAX_TABLE_BYTES
@@ -20,7 +21,7 @@ TUM_COLUMNS, KITTI_COLUMNS = 8, 12
 def read_trajectory(path: Path, times_s: Array | None = None) -> Trajectory:
     """A TUM or KITTI file, or a run folder's. KITTI poses have no times: they take those of a `times.txt` beside them,
     else `times_s` row by row, else their row numbers."""
-    path = path / "trajectory.tum" if path.is_dir() else path
+    path = path / layout.TRAJECTORY if path.is_dir() else path
     rows = _numbers(path)
     if rows.shape[1] == TUM_COLUMNS:
         rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
@@ -43,7 +44,7 @@ def read_trajectory(path: Path, times_s: Array | None = None) -> Trajectory:
 
 def read_reference(path: Path, topic: str | None = None, times_s: Array | None = None) -> Reference:
     """`topic` is for a bag, and `times_s` for a KITTI file without times of its own."""
-    if (path / "trajectory.tum").is_file() or _pose_columns(path) in (TUM_COLUMNS, KITTI_COLUMNS):
+    if (path / layout.TRAJECTORY).is_file() or _pose_columns(path) in (TUM_COLUMNS, KITTI_COLUMNS):
         return Reference.from_trajectory(read_trajectory(path, times_s))
     return read_bag_reference(path, topic) if is_bag(path) else Reference.from_fixes(read_fixes(path))
 

@@ -37,4 +37,5 @@ def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
     for chart in axes.values():
         chart.grid(alpha=0.3)
         chart.legend(loc="lower right")
+    path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)

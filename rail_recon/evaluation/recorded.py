@@ -7,6 +7,7 @@ from rail_recon.errors import RailReconError
 from rail_recon.evaluation.files import read_pair
 from rail_recon.evaluation.results import ContextUse, Evaluation
 from rail_recon.evaluation.trajectory import evaluate_trajectory
+from rail_recon.runs import layout
 
 
 def evaluate(
@@ -24,8 +25,8 @@ def evaluate(
     `cloud` is a LAS, LAZ or PLY file in the reference's frame, against which the run's map is scored.
     """
     trajectory, truth = read_pair(estimate, reference, topic)
-    folder = estimate.parent if estimate.name == "trajectory.tum" else estimate
-    if not (folder / "summary.json").is_file():
+    folder = estimate.parent if estimate.name == layout.TRAJECTORY else estimate
+    if not (folder / layout.SUMMARY).is_file():
         if cloud:
             raise RailReconError(f"{estimate} has no map to compare with {cloud}: name a run folder")
         return evaluate_trajectory(trajectory, truth, clock_offset_s=clock_offset_s, lever_arm_m=lever_arm_m)

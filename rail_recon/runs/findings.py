@@ -40,13 +40,17 @@ class StoredFinding(Finding):
         return decode_picture(self.picture_path.read_bytes())
 
 
-def store_finding(folder: Path, number: int, finding: Finding, line: GeoreferenceSettings) -> list[str]:
-    """Write the picture and the record, and give the row for `findings.csv`."""
-    picture = f"{layout.FINDING_DETAILS}/{number:05d}.jpg"
+def store_finding(folder: Path, number: int, finding: Finding) -> None:
+    """Write the picture and the record."""
+    picture = _picture_name(number)
     record = {field.name: getattr(finding, field.name) for field in fields(Finding) if field.name != "picture"}
     record["section"] = np.round(finding.section.astype(np.float64), 3)
     write_whole(folder / picture, encode_jpeg(finding.picture))
     write_whole((folder / picture).with_suffix(".json"), json.dumps(record, default=lambda a: a.tolist()).encode())
+
+
+def finding_row(number: int, finding: Finding, line: GeoreferenceSettings) -> list[str]:
+    """The cells of COLUMNS and, where a start kilometre is set, of KILOMETRE_COLUMNS."""
     kilometres = (line_km(finding.start_m, line), line_km(finding.end_m, line))
     return [
         str(number),
@@ -60,7 +64,7 @@ def store_finding(folder: Path, number: int, finding: Finding, line: Georeferenc
         finding.kind,
         stamp_text(finding.stamp_ns),
         *(f"{coordinate:.3f}" for coordinate in finding.position),
-        picture,
+        _picture_name(number),
         *(f"{km:.4f}" for km in kilometres if km is not None),
     ]
 
@@ -75,3 +79,7 @@ def read_findings(folder: Path) -> list[StoredFinding]:
         except (ValueError, KeyError) as error:
             raise RailReconError(f"{path} is damaged: `rail-recon survey` makes the findings anew.") from error
     return findings
+
+
+def _picture_name(number: int) -> str:
+    return f"{layout.FINDING_DETAILS}/{number:05d}.jpg"

@@ -1,9 +1,12 @@
 """Reads a run folder, also one that is being written or was cut off."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from rail_recon.config import Settings
+from rail_recon.config import GeoreferenceSettings, Settings
+from rail_recon.errors import RailReconError
 from rail_recon.geometry.poses import Trajectory
 from rail_recon.records import Keyframe, Placement
 from rail_recon.runs import layout
@@ -54,8 +57,20 @@ class Run:
     def clearance(self) -> list[Clearance]:
         return list(read_clearance(self.path))
 
-    def tiles(self) -> Iterator[Cloud]:
-        return map(read_laz, sorted((self.path / layout.MAP).glob("[0-9]*.laz")))
+    def tiles(self, *, georeferenced: bool = False) -> Iterator[Cloud]:
+        folder = self.path / layout.GEOREFERENCED if georeferenced else self.path
+        return map(read_laz, sorted((folder / layout.MAP).glob("[0-9]*.laz")))
+
+    def fit(self) -> dict[str, Any] | None:
+        """The figures of the georeferencing, with its `settings` as GeoreferenceSettings. None without one."""
+        path = self.path / layout.GEOREFERENCED / layout.FIT
+        if not path.is_file():
+            return None
+        try:
+            fit: dict[str, Any] = json.loads(path.read_bytes())
+            return fit | {"settings": GeoreferenceSettings.model_validate(fit["settings"])}
+        except (ValueError, KeyError, TypeError) as error:
+            raise RailReconError(f"{path} is damaged: `rail-recon georeference --replace` makes it anew.") from error
 
 
 def profile_copy(folder: Path, settings: Settings) -> Path:

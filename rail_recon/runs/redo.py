@@ -1,7 +1,6 @@
 """Results made from a run folder alone, without the video."""
 
 import itertools
-import json
 import logging
 import os
 import shutil
@@ -9,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing, nullcontext
 from pathlib import Path
 
-from rail_recon.config import GeoreferenceSettings, Settings
+from rail_recon.config import Settings
 from rail_recon.errors import RailReconError
 from rail_recon.runs import layout
 from rail_recon.runs.beginning import begin_run, differences
@@ -33,6 +32,8 @@ def redo_survey(run: Run, out: Path, settings: Settings, on_frame: Callable[[], 
     """Survey the stored frames again, into a new run folder. Of `settings`, survey and georeference count."""
     if not run.summary.metric and run.summary.complete:
         raise RailReconError(f"{run.path} has no scale, so it cannot be surveyed: run it again with --camera-height.")
+    if run.summary.complete and not run.keyframe_store.archives:
+        raise RailReconError(f"{run.path} has no {layout.KEYFRAMES}/ to survey: run the recording again.")
     Envelope(settings.survey)  # A bad profile is refused before any work.
     used = run.summary.settings.model_copy(update={"survey": settings.survey, "georeference": settings.georeference})
     if ignored := differences(used, settings):
@@ -55,11 +56,8 @@ def redo_survey(run: Run, out: Path, settings: Settings, on_frame: Callable[[], 
 
 def latest_settings(run: Run) -> Settings:
     """The run's settings, with those of a georeferencing that was done afterwards."""
-    fit = run.path / layout.GEOREFERENCED / "fit.json"
-    if not fit.is_file():
-        return run.settings
-    georeference = GeoreferenceSettings.model_validate(json.loads(fit.read_bytes())["settings"])
-    return run.settings.model_copy(update={"georeference": georeference})
+    fit = run.fit()
+    return run.settings.model_copy(update={"georeference": fit["settings"]}) if fit else run.settings
 
 
 def free_sibling(folder: Path) -> Path:

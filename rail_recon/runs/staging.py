@@ -15,11 +15,16 @@ def check_free(out: Path) -> None:
     """Refuse a place that holds anything already, or that cannot be written."""
     if out.is_dir() and any(out.iterdir()):
         raise RailReconError(f"{out} is not empty, and results are never overwritten: choose another folder.")
-    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    check_writable(out)
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that can neither be written in nor made."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
-        raise RailReconError(f"{out} cannot be a folder: {nearest} is a file.")
+        raise RailReconError(f"{folder} cannot be a folder: {nearest} is a file.")
     if not os.access(nearest, os.W_OK | os.X_OK):
-        raise RailReconError(f"{out} cannot be written: no permission to write in {nearest}.")
+        raise RailReconError(f"{folder} cannot be written: no permission to write in {nearest}.")
 
 
 @contextmanager

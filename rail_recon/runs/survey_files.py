@@ -44,7 +44,8 @@ class SurveyFiles:
                 write_preview(self._folder / layout.PREVIEWS / f"{self._tiles:05d}.bin", tile, self._tiles)
         for finding in update.findings:
             number = self.findings_by_zone.total() + 1
-            self._findings.append(_csv([findings.store_finding(self._folder, number, finding, self._line)]))
+            findings.store_finding(self._folder, number, finding)
+            self._findings.append(_csv([findings.finding_row(number, finding, self._line)]))
             self.findings_by_zone[finding.zone] += 1
         # After the findings, so that a crash cannot leave a stretch reported without them.
         self._clearance.append(_csv(clearance_table.clearance_row(row, self._line) for row in update.clearance))

@@ -99,7 +99,7 @@ def _check_comparable(old: Run, new: Run) -> None:
         if first.shape != second.shape or not np.allclose(first, second):
             raise RailReconError(
                 f"{old.path} and {new.path} were surveyed with a different {zone}, which would pass for change: "
-                "redo one with `rail-recon survey`, and georeference that"
+                "redo one with `rail-recon survey`"
             )
 
 

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 from rail_recon import pipeline
 from rail_recon.cli.main import app
 from rail_recon.records import Decision
+from rail_recon.runs.summary import read_summary, write_summary
 
 TRUTH = true_ride(10)
 
@@ -47,3 +48,13 @@ def test_a_bad_reference_is_found_before_any_run(runs, tmp_path):
     result = CliRunner().invoke(app, ["ablate", str(tmp_path / "made"), "absent.tum", "--out", str(tmp_path / "out")])
     assert "absent.tum does not exist" in str(result.exception)
     assert not runs
+
+
+def test_a_run_that_was_cut_off_is_not_counted(runs, tmp_path):
+    (tmp_path / "made").touch()
+    pair = [str(tmp_path / "made"), str(write_tum(tmp_path / "truth.tum", TRUTH.trajectory))]
+    command = ["ablate", *pair, "--out", str(tmp_path / "out")]
+    CliRunner().invoke(app, command)
+    folder = tmp_path / "out/1-made/both"
+    write_summary(folder, read_summary(folder).model_copy(update={"interrupted": True}))
+    assert "was cut off" in str(CliRunner().invoke(app, command).exception)

@@ -277,3 +277,10 @@ def test_a_redone_survey_does_not_pretend_to_change_the_gauge(tmp_path, caplog):
     settings = Run(tmp_path / "run-survey").settings
     assert (settings.gauge.gauge_m, settings.survey.profile) == (1.435, "GA")
     assert "gauge.gauge_m" in caplog.text
+
+
+def test_a_run_whose_keyframes_were_deleted_is_not_surveyed_as_free_of_findings(tmp_path, whole):
+    shutil.copytree(whole.path, tmp_path / "run", ignore=shutil.ignore_patterns("keyframes"))
+    with pytest.raises(RailReconError, match="no keyframes"):
+        command("survey", tmp_path / "run")
+    assert not (tmp_path / "run-survey").exists()

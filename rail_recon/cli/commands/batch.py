@@ -41,8 +41,12 @@ def batch(
         "gauge.camera_height_m": camera_height,
     }
     settings = load_settings(config, options)
-    with progress_bar("rides", len(inputs)) as advance:
-        outcomes = run_batch(inputs, out, settings, workers=workers, scheduler=scheduler, on_outcome=advance)
+    try:
+        with progress_bar("Surveying rides", len(inputs)) as advance:
+            outcomes = run_batch(inputs, out, settings, workers=workers, scheduler=scheduler, on_outcome=advance)
+    except KeyboardInterrupt:
+        typer.echo(f"Interrupted. {out} keeps what was done: repeat the command to go on.", err=True)
+        raise
     typer.echo(outcome_table(outcomes))
     if any(outcome.state == "failed" for outcome in outcomes):
         raise typer.Exit(1)

@@ -12,9 +12,11 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run fol
     from rail_recon.runs import layout
     from rail_recon.runs.folder import Run
     from rail_recon.runs.redo import complete_run
+    from rail_recon.runs.staging import check_writable
     from rail_recon.survey.report import write_report
 
     run = Run(folder)
+    check_writable(folder)
     if run.summary.complete:
         write_report(run)
     else:

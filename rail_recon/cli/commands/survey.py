@@ -38,5 +38,8 @@ def survey(
     settings, out = load_settings(config, options, latest_settings(run)), out or free_sibling(folder)
     with progress_bar("Surveying", run.summary.frames) as advance:
         summary = redo_survey(run, out, settings, advance)
-    typer.echo(f"Findings: {summary.profile_findings} inside the profile, {summary.margin_findings} in the margin.")
+    typer.echo(
+        f"{summary.observed_share or 0:.0%} of the track observed. "
+        f"Findings: {summary.profile_findings} inside the profile, {summary.margin_findings} in the margin."
+    )
     typer.echo(f"Report: {out / layout.REPORT}")

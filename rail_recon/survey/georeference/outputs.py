@@ -1,6 +1,5 @@
 """The files of `georeferenced/`."""
 
-import csv
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from rail_recon.arrays import Array
 from rail_recon.config import GeoreferenceSettings
 from rail_recon.runs import layout
+from rail_recon.runs.findings import COLUMNS, finding_row
 from rail_recon.runs.folder import Run
 from rail_recon.runs.kilometrage import line_km
 from rail_recon.runs.laz import write_laz
@@ -22,7 +22,7 @@ from rail_recon.survey.georeference.projection import Projection
 from rail_recon.survey.georeference.track_file import Track, write_track
 from rail_recon.survey.results import Cloud
 
-ROUTE, FINDINGS, FIT = "route.geojson", "findings.geojson", "fit.json"
+ROUTE, FINDINGS = "route.geojson", "findings.geojson"
 
 
 class Outputs:
@@ -37,7 +37,7 @@ class Outputs:
     def write(self, folder: Path, on_tile: Callable[[], None]) -> dict[str, Any]:
         """Gives what `fit.json` holds."""
         figures = self._figures()
-        (folder / FIT).write_text(json.dumps(figures, indent=2) + "\n")
+        (folder / layout.FIT).write_text(json.dumps(figures, indent=2) + "\n")
         self._write_trajectory(folder / layout.TRAJECTORY)
         write_track(folder, self._track())
         _write_features(folder / ROUTE, [self._route(figures)])
@@ -93,12 +93,11 @@ class Outputs:
         return _feature("LineString", line, properties | self._kilometres(0, self._carrier.chainage_m[-1]))
 
     def _findings(self) -> Iterator[dict[str, Any]]:
-        with (self._run.path / layout.FINDINGS).open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            rows = {row.get("id"): row for row in csv.DictReader(file)}
         for finding in self._run.findings():
             point, frame = self._carrier.sighting(finding.position, finding.stamp_ns / 1e9)
-            properties = {name: _typed(text) for name, text in rows.get(str(finding.number), {}).items()}
-            properties |= {"id": finding.number, "position_sigma_m": round(float(self._sigmas_m[frame]), 2)}
+            row = finding_row(finding.number, finding, GeoreferenceSettings())
+            properties = dict(zip(COLUMNS, map(_typed, row), strict=True))
+            properties["position_sigma_m"] = round(float(self._sigmas_m[frame]), 2)
             scale = np.exp(np.interp(frame, self._warp.frames, self._warp.log_scales))
             ends_m = (np.array([finding.start_m, finding.end_m]) - self._warp.ride.chainage_m[frame]) * scale
             properties |= self._kilometres(*(self._carrier.chainage_m[frame] + ends_m))
@@ -117,7 +116,7 @@ class Outputs:
 def _typed(text: str) -> object:
     try:
         return json.loads(text)
-    except (ValueError, TypeError):
+    except ValueError:
         return text
 
 

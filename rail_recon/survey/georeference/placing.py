@@ -9,11 +9,11 @@ from rail_recon.config import GeoreferenceSettings
 from rail_recon.errors import RailReconError
 from rail_recon.runs import layout
 from rail_recon.runs.folder import Run
-from rail_recon.runs.staging import staged_folder
+from rail_recon.runs.staging import check_writable, staged_folder
 from rail_recon.sources.gnss import read_fixes
 from rail_recon.sources.gnss.bag import is_bag
 from rail_recon.survey.georeference.fit import fit_ride
-from rail_recon.survey.georeference.outputs import FIT, Outputs
+from rail_recon.survey.georeference.outputs import Outputs
 from rail_recon.survey.georeference.ride import Ride
 from rail_recon.survey.report import write_report
 
@@ -39,12 +39,15 @@ def georeference(
         raise RailReconError("georeferencing needs a GNSS log: give --gnss FILE")
     if not run.summary.complete:
         raise RailReconError(f"{run.path} is unfinished: resume it, or complete it with `rail-recon report`")
-    if (folder / FIT).exists() and not replace:
+    if (folder / layout.FIT).exists() and not replace:
         raise RailReconError(f"{run.path} is georeferenced already: add --replace to fit it again")
+    check_writable(run.path)
     fixes = read_fixes(settings.gnss, topic)
     same_clock = is_bag(settings.gnss) and settings.gnss.name == Path(run.summary.source).name
+    # A later survey reads the log again, from any working directory, where the same name may be another ride's.
+    settings = settings.model_copy(update={"gnss": settings.gnss.absolute()})
     outputs = Outputs(run, fit_ride(Ride.of(run.placements()), fixes, settings, same_clock=same_clock), settings)
-    with staged_folder(folder, replace=(folder / FIT).exists()) as stage:
+    with staged_folder(folder, replace=(folder / layout.FIT).exists()) as stage:
         figures = outputs.write(stage, on_tile)
     write_report(run)
     _tell(figures)

@@ -1,12 +1,10 @@
 """Where a chainage is: the line's kilometre and, in a georeferenced run, the place on the earth."""
 
 import json
-from typing import Any
 
 import numpy as np
 
 from rail_recon.arrays import Array
-from rail_recon.config import GeoreferenceSettings
 from rail_recon.runs import layout
 from rail_recon.runs.folder import Run
 from rail_recon.runs.kilometrage import line_km
@@ -15,14 +13,14 @@ from rail_recon.survey.report.journey import Journey
 
 class Places:
     def __init__(self, run: Run, journey: Journey) -> None:
-        self._line = run.settings.georeference
-        self.fit: dict[str, Any] | None = None
+        self.fit = run.fit()
+        self._line = self.fit["settings"] if self.fit else run.settings.georeference
         self.plan: Array = journey.positions[:, :2]
         """(N, 2) for each frame: east and north when georeferenced, else the world's x and y."""
         self.coordinates: dict[int, list[float]] = {}
         """Longitude and latitude, by a finding's number."""
         self._chainages_m, self._corrections_m = np.zeros(1), np.zeros(1)
-        if (run.path / layout.GEOREFERENCED).is_dir():
+        if self.fit:
             self._read_georeferenced(run, journey)
 
     @property
@@ -43,12 +41,10 @@ class Places:
     def _read_georeferenced(self, run: Run, journey: Journey) -> None:
         from pyproj import Geod
 
-        from rail_recon.survey.georeference.outputs import FINDINGS, FIT
+        from rail_recon.survey.georeference.outputs import FINDINGS
         from rail_recon.survey.georeference.track_file import read_track
 
         folder, track = run.path / layout.GEOREFERENCED, read_track(run.path)
-        self.fit = fit = json.loads((folder / FIT).read_bytes())
-        self._line = GeoreferenceSettings.model_validate(fit["settings"])
         features = json.loads((folder / FINDINGS).read_bytes())["features"]
         self.coordinates = {feature["id"]: feature["geometry"]["coordinates"] for feature in features}
         longitude, latitude = track.longitude, track.latitude

@@ -45,6 +45,7 @@ def speed_chart(journey: Journey) -> dict[str, Any]:
     times_s = journey.times_s - journey.times_s[0]
     metric = bool(journey.metric.any())
     speeds = np.where((journey.metric == metric) & ~journey.coasting, journey.speed_mps * 3.6, np.nan)
+    speeds[0] = np.nan  # A speed needs an earlier frame.
     low, high = float(np.nanmin(speeds, initial=0)), float(np.nanmax(speeds, initial=1e-3))
     step = round_step(max((high - low) / 5, 1 if metric else 0))
     x = Axis(0, times_s[-1], 74, WIDTH - 16)

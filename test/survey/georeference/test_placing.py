@@ -13,6 +13,7 @@ from rail_recon.cli.main import app
 from rail_recon.config import GeoreferenceSettings
 from rail_recon.errors import RailReconError
 from rail_recon.evaluation.files import read_trajectory
+from rail_recon.runs.redo import latest_settings
 from rail_recon.survey.georeference import georeference
 
 TRUTH = true_ride(40)
@@ -77,7 +78,6 @@ def test_findings_and_route_are_in_degrees_with_the_table_s_columns(tmp_path):
 
 
 def test_the_trajectory_faces_the_way_it_goes_on_the_map_s_grid(tmp_path):
-
     poses = read_trajectory(placed(tmp_path, epsg=3035)).world_from_camera
     seen, true = ((each[-1, :3, 3] - each[0, :3, 3]) @ each[0, :3, :3] for each in (poses, TRUTH.cameras))
     assert np.linalg.norm(seen - true) < 0.005 * np.linalg.norm(true)  # The two grids are 4 degrees apart.
@@ -111,3 +111,24 @@ def test_the_command_leaves_live_results_alone_and_replaces_only_when_told(tmp_p
     assert CliRunner().invoke(app, [*command, "--epsg", "31370", "--replace"]).exit_code == 0
     assert json.loads((run.path / "georeferenced/fit.json").read_text())["epsg"] == 31370
     assert before == {path: path.read_bytes() for path in before}
+
+
+def test_findings_keep_their_columns_after_a_spreadsheet_saved_the_table(tmp_path):
+    run = surveyed_run(tmp_path / "run", TRUTH, drifted(TRUTH), OBJECTS)
+    table = run.path / "findings.csv"
+    table.write_text(table.read_text().replace(",", ";").replace(".", ","))
+    log = write_log(tmp_path / "log.csv", logged(TRUTH))
+    found = features(georeference(run, GeoreferenceSettings(gnss=log, clock_offset_s=0)) / "findings.geojson")
+    assert [feature["properties"]["min_lateral_m"] for feature in found] == [2.0, 1.2]
+
+
+def test_a_later_survey_finds_the_log_from_any_folder_and_names_a_damaged_fit(tmp_path, monkeypatch):
+    run = surveyed_run(tmp_path / "run", TRUTH, drifted(TRUTH), OBJECTS)
+    log = write_log(tmp_path / "log.csv", logged(TRUTH))
+    monkeypatch.chdir(tmp_path)
+    folder = georeference(run, GeoreferenceSettings(gnss=log.name, clock_offset_s=0))
+    monkeypatch.chdir(run.path)
+    assert latest_settings(run).georeference.gnss.samefile(log)
+    (folder / "fit.json").write_text("{")
+    with pytest.raises(RailReconError, match="--replace"):
+        latest_settings(run)

@@ -17,6 +17,7 @@ from rail_recon.survey.georeference.track_file import Track, write_track
 from rail_recon.survey.report import finding_cards, page, scene, write_report
 from rail_recon.survey.report.drawing import spans_path
 from rail_recon.survey.report.journey import Journey, percent_text
+from rail_recon.survey.report.ride_charts import speed_chart
 
 
 def ride(frames=201, **changes):
@@ -153,3 +154,10 @@ def test_shares_are_never_rounded_to_all_or_nothing():
 
 def test_narrow_spans_stay_visible_and_merge():
     assert spans_path(np.array([[9, 9], [1, 1], [2, 1.5]]), 0, 5) == "M0.5 0H2.25V5H0.5zM8.5 0H9.5V5H8.5z"
+
+
+def test_the_speed_chart_does_not_start_with_a_dip(tmp_path):
+    first, *rest = ride()
+    run = make_surveyed_run(tmp_path / "run", [replace(first, speed_mps=0.0), *rest])
+    heights = speed_chart(Journey(run))["path"].split()[1::2]
+    assert len(set(heights)) == 1
