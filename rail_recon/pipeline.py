@@ -12,7 +12,7 @@ from rail_recon.errors import RailReconError
 from rail_recon.gauge.stage import Gauge
 from rail_recon.reconstruction import Reconstruction
 from rail_recon.records import Frame
-from rail_recon.resuming import Seam, frames_from
+from rail_recon.resuming import Seam, frames_to_resume
 from rail_recon.runs import layout
 from rail_recon.runs.folder import Run
 from rail_recon.runs.recorder import Recorder, check_free
@@ -63,19 +63,19 @@ def survey_frames(
     last = recorder.last_placement
     reconstruction = Reconstruction(backbone, settings.context)
     gauge, seam = Gauge(settings.gauge, last.mounting if last else None), Seam(last)
-    frames = frames_from(frames, last) if last else frames
+    frames = frames_to_resume(frames, Run(recorder.path), last) if last else frames
     count, began_s = 0, time.perf_counter()
     with one_thread_each(), closing(ahead(reconstruction.stream(ahead(frames)))) as results:
         for estimates, depth_maps in results:
             for estimate in estimates:
-                for placement in gauge.process(estimate):
-                    recorder.add_placement(seam.join(placement))
+                for placement in seam.join(gauge.process(estimate)):
+                    recorder.add_placement(placement)
                 count += 1
                 on_frame(estimate.solution.frame.index + 1)
             for depth_map in depth_maps:
                 recorder.add_depth(depth_map)
-        for placement in gauge.finish():
-            recorder.add_placement(seam.join(placement))
+        for placement in seam.join(gauge.finish()):
+            recorder.add_placement(placement)
     return count / (time.perf_counter() - began_s)
 
 

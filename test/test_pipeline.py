@@ -4,16 +4,19 @@ import csv
 import re
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
+from recordings import write_video
 
 from rail_recon import demo, pipeline
 from rail_recon.config import Settings, SourceSettings
 from rail_recon.errors import RailReconError
 from rail_recon.evaluation import evaluate
 from rail_recon.runs.folder import Run
+from rail_recon.sources import open_source
 from rail_recon.threads import ahead
 
 SETTINGS = Settings(source=SourceSettings(camera=demo.CAMERA))
@@ -58,8 +61,16 @@ def test_an_interrupted_run_resumes_in_the_same_world(demo_run, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         pipeline.run(demo.VIDEO, tmp_path / "run", SETTINGS, on_frame=interrupt)
     assert not Run(tmp_path / "run").summary.complete
+    (tmp_path / "other").mkdir()
+    upside_down = [
+        frame.image[::-1].copy() for frame in islice(open_source([demo.VIDEO], SETTINGS.source).frames(), 55)
+    ]
+    write_video(tmp_path / "other" / demo.VIDEO.name, upside_down)
+    with pytest.raises(RailReconError, match="not the recording"):
+        pipeline.run(tmp_path / "other" / demo.VIDEO.name, tmp_path / "run", SETTINGS, resume=True)
     summary = pipeline.run(demo.VIDEO, tmp_path / "run", SETTINGS, resume=True)
     assert (summary.frames, summary.findings) == (120, 1)
+    assert summary.observed_share > demo_run.summary.observed_share - 0.08
     assert np.abs(Run(tmp_path / "run").trajectory().positions - demo_run.trajectory().positions).max() < 0.6
 
 
