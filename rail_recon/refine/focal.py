@@ -53,7 +53,10 @@ def best_camera(ride: Ride, first: Camera, keyframe: Callable[[int], Keyframe]) 
         before, trial = (trial, change), trial + min(max(step, -MAX_STEP), MAX_STEP)
         if abs(step) < reach:
             sigma = math.hypot(sigma / response, BEST_SIGMA)
-            return zoomed(live, trial, sigma) if sigma < max(min(live.focal_sigma, doubt), abs(trial) / 3) else live
+            if sigma < min(live.focal_sigma, doubt):
+                return zoomed(live, trial, sigma)
+            # Against a surer estimate only a plain contradiction counts, and it leaves both in doubt.
+            return zoomed(live, trial, abs(trial) / 2) if abs(trial) > 3 * sigma else live
     return live
 
 
