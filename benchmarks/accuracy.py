@@ -11,6 +11,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -135,22 +137,30 @@ def cab_ride(data: Path, work: Path) -> None:
     show("cab-ride", figures, dict.fromkeys(figures) | {"posed_pct": 99, "height_range_pct": 3, "even_odd_pct": 2})
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+@contextmanager
+def options(description: str, parser: argparse.ArgumentParser | None = None) -> Iterator[argparse.Namespace]:
+    """The command line that the scored benchmarks share, with a work folder that lasts as long as the block."""
+    parser = parser or argparse.ArgumentParser()
+    parser.description, parser.formatter_class = description, argparse.RawDescriptionHelpFormatter
     parser.add_argument("data", type=Path)
     parser.add_argument("names", nargs="*", metavar="CASE")
     parser.add_argument("--score", type=Path, help="the scoring program [default: `score` beside DATA]")
     parser.add_argument("--work", type=Path, help="keeps the runs, replacing those of the same names")
-    arguments = parser.parse_args()
-    known = cases(arguments.data)
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        work = arguments.work or Path(scratch)
-        work.mkdir(parents=True, exist_ok=True)
-        for name in arguments.names or [*known, "cab-ride"]:
+        given.score, given.work = given.score or given.data.parent / "score", given.work or Path(scratch)
+        given.work.mkdir(parents=True, exist_ok=True)
+        yield given
+
+
+def main() -> None:
+    with options(__doc__) as given:
+        known = cases(given.data)
+        for name in given.names or [*known, "cab-ride"]:
             if name == "cab-ride":
-                cab_ride(arguments.data, work)
+                cab_ride(given.data, given.work)
             else:
-                scored_case(name, known[name], arguments.data, work, arguments.score or arguments.data.parent / "score")
+                scored_case(name, known[name], given.data, given.work, given.score)
 
 
 if __name__ == "__main__":

@@ -6,17 +6,15 @@ DATA holds `sim/` and `real/`. Each figure is printed beside its target, and a m
 The real ride has no truth: keep its run with --work, and look at the pictures in its report.
 """
 
-import argparse
 import json
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import cv2
 import numpy as np
 import variations
-from accuracy import TRAM, Case, survey
+from accuracy import TRAM, Case, options, survey
 
 from rail_recon.runs.folder import Run
 
@@ -117,21 +115,13 @@ def cab_ride(data: Path, work: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("names", nargs="*", metavar="CASE")
-    parser.add_argument("--score", type=Path, help="the scoring program [default: `score` beside DATA]")
-    parser.add_argument("--work", type=Path, help="keeps the runs, replacing those of the same names")
-    arguments = parser.parse_args()
-    known = cases(arguments.data)
-    with tempfile.TemporaryDirectory() as scratch:
-        work = arguments.work or Path(scratch)
-        work.mkdir(parents=True, exist_ok=True)
-        for name in arguments.names or [*known, "cab-ride"]:
+    with options(__doc__) as given:
+        known = cases(given.data)
+        for name in given.names or [*known, "cab-ride"]:
             if name == "cab-ride":
-                cab_ride(arguments.data, work)
+                cab_ride(given.data, given.work)
             else:
-                scored_case(name, known[name], arguments.data, work, arguments.score or arguments.data.parent / "score")
+                scored_case(name, known[name], given.data, given.work, given.score)
 
 
 if __name__ == "__main__":

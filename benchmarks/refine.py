@@ -12,7 +12,6 @@ import resource
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -20,7 +19,8 @@ import accuracy
 import numpy as np
 
 from rail_recon.refine.adjustment import adjust
-from rail_recon.refine.refinement import FOLDER, refine
+from rail_recon.refine.refinement import refine
+from rail_recon.runs import layout
 from rail_recon.runs.folder import Run
 from rail_recon.threads import one_thread_each
 
@@ -49,7 +49,8 @@ def scene(name: str, data: Path, work: Path, score: Path) -> None:
     found = refine(run)
     cpu_s = time.process_time() - began_s
     live, figures = (
-        json.loads(subprocess.check_output([sys.executable, score, path, truth])) for path in (folder, folder / FOLDER)
+        json.loads(subprocess.check_output([sys.executable, score, path, truth]))
+        for path in (folder, folder / layout.REFINED)
     )
     places = np.loadtxt(truth / "truth.tum")[:, 1:4]
     false = sum(any(np.linalg.norm(places[a] - places[b]) > SAME_PLACE_M for a, b in loop) for loop in found.loops)
@@ -100,23 +101,16 @@ def peak_mib() -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("names", nargs="*", metavar="CASE")
-    parser.add_argument("--score", type=Path, help="the scoring program [default: `score` beside DATA]")
-    parser.add_argument("--work", type=Path, help="keeps the runs, replacing those of the same names")
+    parser = argparse.ArgumentParser()
     parser.add_argument("--whole-km", type=float, nargs="+", default=[1, 10], help="the lengths of the case `whole`")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        work = arguments.work or Path(scratch)
-        work.mkdir(parents=True, exist_ok=True)
-        for name in arguments.names or [*SCENES, "whole", "solve"]:
+    with accuracy.options(__doc__, parser) as given:
+        for name in given.names or [*SCENES, "whole", "solve"]:
             if name == "solve":
                 solve()
             elif name == "whole":
-                whole(arguments.whole_km, work)
+                whole(given.whole_km, given.work)
             else:
-                scene(name, arguments.data, work, arguments.score or arguments.data.parent / "score")
+                scene(name, given.data, given.work, given.score)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ MAX_KEYFRAMES = 180
 ENOUGH_TURN_RAD, MIN_TURN_RAD = 1.5, 0.05
 CENTRE_SIGMA, DISTORTION_SIGMA = 0.02, 0.1
 BEST_SIGMA = 0.005
+CONTRADICTION = 2.5
 OVERLAP = 2.0
 """Neighbouring fits use the same pictures: their information is divided by this."""
 MAX_ROUNDS, MAX_STEP, SECANT_REACH = 5, 0.3, 0.04
@@ -52,12 +53,19 @@ def best_camera(ride: Ride, first: Camera, keyframe: Callable[[int], Keyframe]) 
         step, reach = change / response, SECANT_REACH if before else sigma
         before, trial = (trial, change), trial + min(max(step, -MAX_STEP), MAX_STEP)
         if abs(step) < reach:
-            sigma = math.hypot(sigma / response, BEST_SIGMA)
-            if sigma < min(live.focal_sigma, doubt):
-                return zoomed(live, trial, sigma)
-            # Against a surer estimate only a plain contradiction counts, and it leaves both in doubt.
-            return zoomed(live, trial, abs(trial) / 2) if abs(trial) > 3 * sigma else live
+            return weighed_against(live, trial, math.hypot(sigma / response, BEST_SIGMA))
     return live
+
+
+def weighed_against(live: Camera, change: float, sigma: float) -> Camera:
+    """The live camera, or the fit's `change` to its focal length's logarithm where that is surer.
+
+    A plain contradiction keeps the live one, in doubt. The fit's focal length goes with a distortion that is not
+    applied, so on a strongly curved lens it is not the one that measures distance along the track.
+    """
+    if abs(change) > CONTRADICTION * math.hypot(sigma, live.focal_sigma):
+        return zoomed(live, 0.0, abs(change) / 2)
+    return zoomed(live, change, sigma) if sigma < live.focal_sigma else live
 
 
 def _fields(nodes: range, keyframe: Callable[[int], Keyframe], camera: Camera) -> Iterator[tuple[int, RayField]]:

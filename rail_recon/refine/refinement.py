@@ -1,6 +1,5 @@
 """From a run folder to its `refined/`: the focal length, the ray field, loops, the graph, and a new survey."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
@@ -21,15 +20,12 @@ from rail_recon.refine.placing import refined_keyframe, refined_placements
 from rail_recon.refine.rays import RayField, zoomed
 from rail_recon.refine.ride import Ride
 from rail_recon.refine.shared import FOCAL
+from rail_recon.runs import layout
 from rail_recon.runs.folder import Run
 from rail_recon.runs.recorder import Recorder
-from rail_recon.runs.redo import latest_settings
+from rail_recon.runs.redo import georeference_again, latest_settings
 from rail_recon.runs.staging import staged_folder, write_whole
 from rail_recon.threads import ahead, one_thread_each
-
-FOLDER, RECORD = "refined", "refinement.json"
-
-logger = logging.getLogger(__name__)
 
 
 class Refinement(BaseModel):
@@ -49,7 +45,7 @@ def refine(
     run: Run, *, overwrite: bool = False, on_step: Callable[[int, int], None] = lambda done, total: None
 ) -> Refinement:
     """Write `refined/` into a run's folder. It appears whole or not at all, and nothing else there changes."""
-    out, indices, camera = run.path / FOLDER, run.keyframe_indices(), run.summary.camera
+    out, indices, camera = run.path / layout.REFINED, run.keyframe_indices(), run.summary.camera
     if not run.summary.complete or camera is None:
         raise RailReconError(f"{run.path} is not complete: wait for its run, or complete it with `rail-recon report`.")
     if len(indices) < 2:
@@ -84,8 +80,8 @@ def refine(
         del neighbours
         mounting = next((placement.mounting for placement in run.placements() if placement.metric), None)
         _survey(run, refined_placements(run.placements(), ride, adjusted, mounting), stage, settings, progress(2))
-        write_whole(stage / RECORD, refinement.model_dump_json(indent=2).encode() + b"\n")
-    _georeference(out, settings)
+        write_whole(stage / layout.REFINEMENT, refinement.model_dump_json(indent=2).encode() + b"\n")
+    georeference_again(out, settings)
     return refinement
 
 
@@ -112,13 +108,3 @@ def _survey(
                 due, done = next(keyframes, None), done + 1
                 on_keyframe(done)
         recorder.finish(run.summary.fps)
-
-
-def _georeference(out: Path, settings: Settings) -> None:
-    if settings.georeference.gnss:
-        from rail_recon.survey.georeference import georeference
-
-        try:
-            georeference(Run(out), settings.georeference)
-        except RailReconError as error:
-            logger.warning("%s has no coordinates until `rail-recon georeference` is run on it: %s", out, error)

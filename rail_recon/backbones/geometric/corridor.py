@@ -36,5 +36,5 @@ def are_plausible(rays: Array, axes: Array, height: float) -> Array:
 def height_over_ground(points: Array, axes: Array) -> float | None:
     """Roughly, from the points (N, 3) that lie steeply below the line of travel."""
     ahead, left, up = axes @ points.T
-    below = -up[(np.abs(left) < -1.5 * up) & (ahead < -10 * up)]
-    return float(np.median(below)) if len(below) >= 8 else None
+    below = -up[(np.abs(left) < -up) & (ahead < -12 * up)]
+    return float(np.median(below)) if len(below) >= 6 else None

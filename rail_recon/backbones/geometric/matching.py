@@ -25,7 +25,7 @@ FACING, WALL, GROUND = range(3)
 """The corridor's planes, by their normals: the rows of the track's axes."""
 MIN_LIKENESS = 0.7
 MIN_FIRST_LIKENESS = 0.8
-STRETCH_TO_RENEW = 0.2
+STRETCH_TO_RENEW = 0.35
 """A patch that has to be stretched this much is cut anew. Until then it is kept, so that its track cannot drift."""
 MIN_MOTION_PX = 0.3
 """What does not move in the picture while the train does is a caption or the cab."""

@@ -13,7 +13,7 @@ RADIUS = 4
 SIDE = 2 * RADIUS + 1
 RING = 12
 """How many recent pictures are held."""
-NOISE_FLOOR_PX = 0.08
+NOISE_FLOOR_PX = 0.1
 NOISE_CORRELATION = 6.0
 """Neighbouring pixels' errors are far from independent: a patch holds this many times fewer samples."""
 
@@ -44,7 +44,8 @@ def level_view(pictures: Pictures, slot: int, level: int) -> Array:
 
 
 def load_picture(pictures: Pictures, slot: int, image: Array) -> None:
-    cv2.cvtColor(image, cv2.COLOR_BGR2GRAY, level_view(pictures, slot, 0))
+    """Slightly blurred: interpolating a sharp picture pulls matches toward whole pixels, and that adds up to drift."""
+    cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (3, 3), 0, level_view(pictures, slot, 0))
     for level in range(1, LEVELS):
         cv2.pyrDown(level_view(pictures, slot, level - 1), level_view(pictures, slot, level))
 

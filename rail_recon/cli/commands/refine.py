@@ -21,7 +21,7 @@ def refine(
     run = Run(folder)
     with progress_bar("Refining", None) as advance:
         found = refinement.refine(run, overwrite=overwrite, on_step=advance)
-    refined = Run(folder / refinement.FOLDER)
+    refined = Run(folder / layout.REFINED)
     summary = refined.summary
     typer.echo(f"Rays matched in {found.matched_keyframes} of {found.keyframes} keyframes. Loops: {len(found.loops)}.")
     if found.focal_sigma:

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from rail_recon.arrays import Array
+from rail_recon.backbones.geometric.corridor import height_over_ground
 from rail_recon.backbones.geometric.depth.stereo import estimate_depth
-from rail_recon.geometry.poses import track_axes, unit
+from rail_recon.geometry.poses import unit, upright_axes
 from rail_recon.records import DepthMap, Solution, Tracking
 
 SPACING = 1.05
@@ -20,7 +21,6 @@ KEPT_SPACING = 0.09
 """A frame nearer than this to the last kept one is of no use as a partner."""
 STEPS_PER_HEIGHT = 2.5
 """The camera's height until points have told it, in steps from frame to frame: about right at line speed."""
-DOWNWARD = np.array([0.0, 1.0, 0.0])
 
 
 class DepthFromMotion:
@@ -48,7 +48,7 @@ class DepthFromMotion:
         length = float(np.linalg.norm(step))
         if length == 0 or (self._heights and length < KEPT_SPACING * self._height(length)):
             return None
-        if measured := _height_over_ground(solution.points, step):
+        if measured := height_over_ground(solution.points, upright_axes(step)):
             self._heights.append(measured)
         job = self._job(solution, self._height(length))
         self._recent.append(solution)
@@ -82,12 +82,3 @@ def _seen_from(solution: Solution, other: Solution) -> Array:
     pose = solution.world_from_camera
     centre: Array = (other.world_from_camera[:3, 3] - pose[:3, 3]) @ pose[:3, :3]
     return centre
-
-
-def _height_over_ground(points: Array, step: Array) -> float | None:
-    """How far the points beneath the line of travel lie below it."""
-    if abs(unit(step)[2]) < 0.5:
-        return None
-    _, aside, below = track_axes(step, DOWNWARD) @ points.T
-    beneath = np.sort(below[np.abs(aside) < below])
-    return float(beneath[len(beneath) // 2]) if len(beneath) >= 5 else None

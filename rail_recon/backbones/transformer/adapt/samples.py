@@ -11,6 +11,7 @@ import numpy as np
 from rail_recon.arrays import Array
 from rail_recon.errors import RailReconError
 from rail_recon.geometry.camera import Camera
+from rail_recon.runs import layout
 from rail_recon.runs.folder import Run
 from rail_recon.sources.calibration import fit_calibration, read_calibration
 from rail_recon.sources.pictures import read_picture
@@ -37,7 +38,7 @@ Samples = dict[str, Callable[[], Sample]]
 
 def find_samples(folder: Path, camera_file: Path | None = None) -> Samples:
     if (folder / "summary.json").is_file():
-        run = Run(folder / "refined" if (folder / "refined").is_dir() else folder)
+        run = Run(folder / layout.REFINED if (folder / layout.REFINED).is_dir() else folder)
         return {str(index): partial(_from_keyframe, run, index) for index in run.keyframe_indices()}
     if not (folder / "images").is_dir() or not (folder / "depth").is_dir():
         raise RailReconError(f"{folder} is neither a run folder nor a folder with images/ and depth/ in it")
