@@ -5,7 +5,7 @@
   <arg name="image" default="" description="The image topic, in a bag that has several"/>
   <arg name="config" default="" description="A settings file, such as a copy of config/rail_recon.yaml"/>
   <arg name="camera" default="" description="A calibration file, in place of the bag's CameraInfo"/>
-  <arg name="reference" default="" description="A bag, GNSS log or TUM file to evaluate against: the input when absent"/>
+  <arg name="reference" default="" description="A bag, GNSS log or TUM file to evaluate against, in place of the bag's own"/>
   <arg name="reference_topic" default="" description="The topic to evaluate against, in a bag that has several"/>
   <arg name="visualize" default="false" description="Whether to run the visualizer too, which stays until Ctrl-C"/>
   <arg name="namespace" default="rail_recon"/>

@@ -21,10 +21,6 @@ class EvaluatorNode(BaseNode):
 
     def __init__(self, node: Any) -> None:
         super().__init__(node)
-        reference = self.options.reference or self.options.input
-        if reference is None:
-            raise RailReconError("the evaluator needs a reference")
-        self._reference = reference
         self._mapper = Peer(node, self.subscribe(topics.RUN, self._on_run))
 
     def idle(self) -> None:
@@ -40,16 +36,22 @@ class EvaluatorNode(BaseNode):
         # These take seconds to import, in which the mapper of a short replay could come and go unseen.
         from rail_recon.evaluation import evaluate
         from rail_recon.runs.folder import Run
+        from rail_recon.sources.gnss.bag import is_bag
         from rail_recon.survey.georeference import georeference
 
         self.done = self.options.replay
         fit = self.settings.georeference
         if fit.gnss:
             georeference(Run(folder), fit)
+        played = self.options.input
+        reference = self.options.reference or (played if played and is_bag(played) else None)
+        if reference is None:
+            log.info("%s is not evaluated: no reference was given.", folder)
+            return
         try:
             evaluation = evaluate(
                 folder,
-                self._reference,
+                reference,
                 topic=self.options.reference_topic,
                 lever_arm_m=fit.lever_arm_m,
                 clock_offset_s=fit.clock_offset_s or 0.0,
@@ -59,7 +61,7 @@ class EvaluatorNode(BaseNode):
                 raise
             log.warning("%s is not evaluated: %s", folder, error)
         else:
-            log.info("%s against %s:\n%s", folder, self._reference, evaluation.table())
+            log.info("%s against %s:\n%s", folder, reference, evaluation.table())
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ class Options(Section):
     out: UserPath | None = None
     """Live, the folder in which each run gets a folder: ~/rail_recon_runs when absent. In a replay, the run folder."""
     reference: UserPath | None = None
-    """What the evaluator compares with: a bag, a GNSS log or a TUM file. The input when absent."""
+    """What the evaluator compares with: a bag, a GNSS log or a TUM file. A bag that is played, when absent."""
     reference_topic: str | None = None
     """The topic to compare with, in a bag that has several."""
     min_free_mb: int = Field(200, ge=0, le=1_000_000)

@@ -43,7 +43,10 @@ def replay(network, tmp_path_factory):
             statuses = launch.wait(*EXITING)
             assert set(statuses.values()) == {0}, statuses
             run = Run(out)
-            wait_until(lambda: len(probe.heard[topics.FINDINGS.name]) == len(run.findings()), "the findings")
+            due = dict.fromkeys((topics.UNSCALED_POSE, topics.POSE, topics.ODOMETRY), run.summary.frames)
+            due[topics.KEYFRAMES] = sum(placement.decision.keyframe for placement in run.placements())
+            due[topics.FINDINGS] = len(run.findings())
+            wait_until(lambda: all(len(probe.heard[topic.name]) >= due[topic] for topic in due), "the last messages")
             wait_until(lambda: any(cloud.width for cloud in probe.heard[topics.MAP.name]), "the map")
             yield SimpleNamespace(
                 bag=bag,

@@ -136,10 +136,13 @@ def test_a_run_that_ends_without_a_scale_publishes_nothing_metric(train):
     wait_until(lambda: train.is_finished(old), "the report")
     start_ns = train.stamp_ns
     train.rewind([replace(train.frame, image=np.zeros_like(train.frame.image))])
-    train.ride_until(
-        lambda: train.probe.status("gauge")["world"] not in {run["world"] for run in train.runs}, "a world"
-    )
-    assert "No scale" in train.probe.status("gauge")["message"]
+    worlds = {run["world"] for run in train.runs}
+
+    def held_back():
+        status = train.probe.status("gauge")
+        return status["world"] not in worlds and "No scale" in status["message"]
+
+    train.ride_until(held_back, "the diagnostic")
     train.probe.call("new_run")
     wait_until(lambda: train.runs[-1]["folder"] != old["folder"] and train.is_finished(train.runs[-1]), "the report")
     assert not opened(train.runs[-1]).summary.metric
@@ -168,7 +171,7 @@ def test_a_respawned_node_starts_a_new_world_in_a_new_folder(train, node):
     assert new["world"] != old["world"]
     assert opened(old).summary.complete
     first = next(record for record in train.probe.records(topics.PLACEMENTS.records) if record["world"] == new["world"])
-    assert float(first["chainage_m"]) == 0
+    assert float(first["chainage_m"]) == pytest.approx(0, abs=1e-9)
 
 
 def test_a_full_disk_is_an_error_that_stops_only_the_writing_and_a_respawned_mapper_goes_on(train):
