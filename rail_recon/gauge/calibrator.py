@@ -12,14 +12,16 @@ from rail_recon.gauge.ground import bed_points, fit_bed, plan_rails
 from rail_recon.gauge.height import Height
 from rail_recon.gauge.scale import ScaleFilter
 from rail_recon.gauge.sleepers import Sleepers
+from rail_recon.gauge.strip import match_bed
 from rail_recon.geometry.camera import Camera
 from rail_recon.geometry.poses import inverse, pose
-from rail_recon.records import Mounting, Rails, ScaleSource, Solution, Tracking
+from rail_recon.records import Frame, Mounting, Rails, ScaleSource, Solution, Tracking
 
 # Distances are in camera heights.
 MIN_STEP = 0.1
 """Measurements are taken by distance, so that a slow train does not count one view many times."""
 MIN_BED_SAMPLES = 6
+VAGUE_BED = 0.015
 SETTLING = 8.0
 SETTLING_UNCALIBRATED = 24.0
 """Time for the sleepers, or a curve, to say something of the focal length."""
@@ -46,7 +48,7 @@ class Calibrator:
         self.sleepers = Sleepers()
         self._attitude = Attitude(camera, known)
         self._scale = ScaleFilter()
-        self._last_pose: Array | None = None
+        self._last: Solution | None = None
         self._source = ScaleSource.COASTING
         self.travelled = self._since_rails = 0.0
         self.has_scale = False
@@ -58,22 +60,22 @@ class Calibrator:
     def read(self, solution: Solution, rails: Rails | None) -> Reading:
         if solution.new_scale:
             self._scale.restart()
-        if self._last_pose is None:
-            self._last_pose = solution.world_from_camera
+        last = self._last = self._last or solution
         if len(solution.points):
             self._scale.seed(float(np.median(solution.points[:, 2])) / 8)
-        step = inverse(self._last_pose) @ solution.world_from_camera
+        step = inverse(last.world_from_camera) @ solution.world_from_camera
         heights = float(np.linalg.norm(step[:3, 3])) / self._scale.bed_height
         if solution.tracking is Tracking.COASTING:
-            self._last_pose, self._source = solution.world_from_camera, ScaleSource.COASTING
+            self._last, self._source = solution, ScaleSource.COASTING
             self._scale.advance(heights)
         elif heights > MIN_STEP and solution.tracking is Tracking.TRACKING:
-            self._last_pose = solution.world_from_camera
-            self._source = self._measure(solution, rails, step, heights)
+            self._last, self._source = solution, self._measure(solution, last.frame, rails, step, heights)
         scale, swing = self._scale, self._attitude.swing
         return Reading(scale.bed_height, scale.sigma, self._source, swing, self.height.offset, scale.samples >= 3)
 
-    def _measure(self, solution: Solution, rails: Rails | None, step: Array, heights: float) -> ScaleSource:
+    def _measure(
+        self, solution: Solution, before: Frame, rails: Rails | None, step: Array, heights: float
+    ) -> ScaleSource:
         attitude, height, camera = self._attitude, self.height, solution.frame.camera
         self.travelled += heights
         self._scale.advance(heights)
@@ -93,6 +95,8 @@ class Calibrator:
         bed = fit_bed(points, axes, self._scale.bed_height if self._scale.is_steady else None)
         if bed is not None:
             attitude.add_bed(bed)
+        if plan and self._scale.samples >= MIN_BED_SAMPLES and (bed is None or bed.sigma > VAGUE_BED):
+            bed = match_bed(solution.frame, before, step, axes, plan, self._scale.bed_height) or bed
         if not self._scale.add(bed, heights, trust=1.0 if plan or not height.rails_seen else 0.25):
             return ScaleSource.COASTING
         self.has_scale |= height.known and self._scale.samples >= MIN_BED_SAMPLES and self._scale.sigma < 0.1

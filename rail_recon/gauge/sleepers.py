@@ -5,11 +5,11 @@ Lines do not promise a spacing, so this only narrows the guess: it never makes t
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from rail_recon.arrays import Array
 from rail_recon.gauge.ground import RailPlan
+from rail_recon.gauge.strip import bed_grid, from_above
 from rail_recon.geometry.camera import Camera
 from rail_recon.records import Frame
 
@@ -33,10 +33,7 @@ class Sleepers:
         if camera.focal_known or self._frames >= ENOUGH_FRAMES:
             return
         ahead = np.linspace(plan.ahead[0], plan.ahead[-1], SAMPLES_ALONG)
-        left = np.interp(ahead, plan.ahead, plan.centre)[:, None] + np.linspace(-0.3, 0.3, 24) * plan.spacing
-        ground = np.stack(np.broadcast_arrays(ahead[:, None], left, -1.0), axis=-1)
-        strip = cv2.remap(frame.image, camera.project(ground @ axes).astype(np.float32), None, cv2.INTER_LINEAR)
-        ripple = np.gradient(strip.mean(axis=(1, 2))) * np.hanning(SAMPLES_ALONG)
+        ripple = np.gradient(from_above(frame, bed_grid(plan, ahead, 0.3, axes)).mean(1)) * np.hanning(SAMPLES_ALONG)
         sleepers = np.outer(ZOOMS * camera.width / camera.fx, ahead * over_bed_m / SPACING_M)
         amplitude = np.abs(np.exp(2j * np.pi * sleepers) @ ripple) ** 2 / (SAMPLES_ALONG * (ripple @ ripple) + 1e-9)
         self._power += amplitude * (sleepers[:, 1] - sleepers[:, 0] < 0.4)
