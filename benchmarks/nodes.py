@@ -27,6 +27,7 @@ from sensor_msgs.msg import CompressedImage
 from rail_recon.evaluation.files import read_trajectory
 from rail_recon.geometry.poses import inverse
 from rail_recon.nodes import topics
+from rail_recon.nodes.base import DISCOVERY_S
 from rail_recon.nodes.covariance import DeadReckoning
 from rail_recon.nodes.messages import camera_info_message, header, stamp_of
 from rail_recon.runs.folder import Run
@@ -116,6 +117,7 @@ class Stream(ExitStack):
         self.launch = self.enter_context(Launch("train", folder, out=folder / "runs"))
         self.sent_s = {}
         wait_until(lambda: len(self.probe.heard) >= 4 and self.driver.images.get_subscription_count(), "the nodes")
+        time.sleep(DISCOVERY_S)  # The probe knows them all by now, but they may not yet know each other.
 
     def play(self, publish, rate_hz, seconds):
         """Calls `publish` with each frame's stamp. Gives the stamps, and the rate that the driver really made."""
@@ -160,11 +162,13 @@ def live(folder, video, options):
         cpu_ms = {node: 1e3 * (cpu_s - before_s[node]) / len(stamps) for node, cpu_s in stream.cpu_s().items()}
         time.sleep(1)
         latencies_ms = stream.latencies_ms(stamps)
+        counted = {node: int(stream.probe.status(node)["dropped_frames"]) for node in NODES[:4]}
         placed = {placement.stamp_ns for placement in stream.finish().placements()}
     dropped = [index for index, stamp in enumerate(stamps) if stamp not in placed]
     return {
         "frames": len(stamps),
         "dropped_pct": 100 * len(dropped) / len(stamps),
+        "counted_by_the_nodes": counted,
         "first_dropped": dropped[:20],
         "latency_ms_50_95_100": np.percentile(latencies_ms, [50, 95, 100]).tolist(),
         "cpu_ms_a_frame": cpu_ms,
