@@ -2,7 +2,7 @@
 
 from rail_recon.evaluation.recorded import evaluate
 from rail_recon.evaluation.reference import Reference
-from rail_recon.evaluation.results import ContextUse, Evaluation
+from rail_recon.evaluation.results import ContextUse, Evaluation, TurnEvaluation
 from rail_recon.evaluation.trajectory import evaluate_trajectory
 
-__all__ = ["ContextUse", "Evaluation", "Reference", "evaluate", "evaluate_trajectory"]
+__all__ = ["ContextUse", "Evaluation", "Reference", "TurnEvaluation", "evaluate", "evaluate_trajectory"]

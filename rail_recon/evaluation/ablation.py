@@ -79,6 +79,7 @@ def ablate(
             evaluation = evaluate(
                 folder, recording.reference, clock_offset_s=rig.clock_offset_s or 0, lever_arm_m=rig.lever_arm_m
             )
+            assert isinstance(evaluation, Evaluation)  # `read_reference` has found positions.
             write_whole(folder / "evaluation.json", evaluation.json().encode())
             evaluations[variant].append(evaluation)
             on_run()

@@ -49,6 +49,16 @@ def read_reference(path: Path, topic: str | None = None, times_s: Array | None =
     return read_bag_reference(path, topic) if is_bag(path) else Reference.from_fixes(read_fixes(path))
 
 
+def bag_topics(reference: Path) -> dict[str, str]:
+    """The type of each topic that has messages; none if the reference is no bag."""
+    if (reference / layout.TRAJECTORY).is_file() or not is_bag(reference):
+        return {}
+    from rail_recon.sources.bag import open_bag
+
+    with open_bag(reference) as bag:
+        return {each.topic: each.msgtype for each in bag.connections if each.msgcount}
+
+
 def read_pair(estimate: Path, reference: Path, topic: str | None = None) -> tuple[Trajectory, Reference]:
     """Both, with a KITTI file that has no times paired row by row with the other."""
     if _pose_columns(estimate) == KITTI_COLUMNS:

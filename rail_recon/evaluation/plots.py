@@ -6,11 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from rail_recon.errors import RailReconError
-from rail_recon.evaluation.results import Evaluation
+from rail_recon.evaluation.results import Evaluation, TurnEvaluation
 
 
-def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
+def plot_evaluation(evaluation: Evaluation | TurnEvaluation, path: Path) -> None:
     """The suffix of `path` picks the format: PNG, SVG or PDF."""
+    if isinstance(evaluation, TurnEvaluation):
+        raise RailReconError(f"cannot draw {path}: the reference has no positions")
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise RailReconError(f"cannot draw into {path}: name a .png, .svg or .pdf file")
     figure = Figure(figsize=(12, 6.5), layout="constrained")

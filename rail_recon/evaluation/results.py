@@ -25,6 +25,31 @@ class Drift:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """The angle turned, against an IMU's: RMS over all stretches of one duration."""
+
+    stretch_s: float
+    error_deg: float
+    turned_deg: float
+
+    def row(self) -> tuple[str, str]:
+        return f"turn over {self.stretch_s:g} s, by IMU", f"error {self.error_deg:.3f} deg of {self.turned_deg:.3f} deg"
+
+
+@dataclass(frozen=True)
+class TurnEvaluation:
+    """All that a bag with an IMU and no positions can tell."""
+
+    turns: list[Turn]
+
+    def json(self) -> str:
+        return json.dumps(asdict(self), indent=2)
+
+    def table(self) -> str:
+        return aligned_columns([("ATE", "none: the bag has an IMU, but no positions"), *map(Turn.row, self.turns)])
+
+
+@dataclass(frozen=True)
 class ContextUse:
     """What the context policy did, as shares of the frames."""
 
@@ -81,6 +106,7 @@ class Evaluation:
     """Positive where the estimate is too large."""
     drift: list[Drift]
     alignment: Alignment = field(repr=False)
+    turns: list[Turn] = field(default_factory=list)
     context: ContextUse | None = None
     fps: float | None = None
     cloud: CloudScores | None = None
@@ -106,6 +132,7 @@ class Evaluation:
             if drift.turn_deg is not None:
                 errors += f", position {drift.position_pct:.2f}%, turn {drift.turn_deg:.3f} deg"
             rows.append((f"drift over {drift.stretch_m:g} m", errors))
+        rows += map(Turn.row, self.turns)
         if self.clock_offset_s:
             rows.append(("clock offset", f"{self.clock_offset_s:.3f} s"))
         if use := self.context:

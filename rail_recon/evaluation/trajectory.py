@@ -35,7 +35,7 @@ def evaluate_trajectory(
 ) -> Evaluation:
     """`clock_offset_s` is added to the estimate's times. `lever_arm_m` leads from the camera to the reference's point:
     forward, left and up. `metric` says whether the estimate is in metres."""
-    matched = _associate(estimate.times_s, clock_offset_s, reference)
+    matched = associate(estimate.times_s, clock_offset_s, reference)
     truth = reference.at(estimate.times_s[matched] + clock_offset_s)
     rotations, positions = estimate.world_from_camera[matched, :3, :3], estimate.positions[matched]
     travelled_m = _travelled(truth)
@@ -76,7 +76,7 @@ def evaluate_trajectory(
     )
 
 
-def _associate(times_s: Array, clock_offset_s: float, reference: Reference) -> Array:
+def associate(times_s: Array, clock_offset_s: float, reference: Reference) -> Array:
     """Which of the estimate's poses the reference covers."""
     if min(len(times_s), len(reference.times_s)) < FEWEST_POSES:
         counts = f"the estimate has {len(times_s)} and the reference {len(reference.times_s)}"

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from made_rides import GROUND, beside_track, drifted, logged, surveyed_run, true_ride, write_log, write_tum
 from pyproj import Transformer
+from recordings import ROS2, header
+from recordings import write_bag as write_records
 from rosbags.rosbag1 import Writer
 from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
@@ -49,7 +51,7 @@ def write_bag(path):
         connections = [writer.add_connection(topic, name, typestore=store) for topic, name in names.items()]
         for index, (camera, time_s, *place) in enumerate(zip(TRUTH.cameras, *vars(fixes).values(), strict=True)):
             stamp_ns = round((time_s + 100) * 1e9)
-            header = make("std_msgs/Header", index, make("builtin_interfaces/Time", *divmod(stamp_ns, 10**9)), "")
+            head = make("std_msgs/Header", index, make("builtin_interfaces/Time", *divmod(stamp_ns, 10**9)), "")
             turn = make("geometry_msgs/Quaternion", *Rotation.from_matrix(camera[:3, :3]).as_quat())
             pose = make("geometry_msgs/Pose", make("geometry_msgs/Point", *camera[:3, 3]), turn)
             still = make("geometry_msgs/Twist", *[make("geometry_msgs/Vector3", 0, 0, 0)] * 2)
@@ -59,9 +61,9 @@ def write_bag(path):
             )
             status = make("sensor_msgs/NavSatStatus", -1 if index < 10 else 0, 1)
             messages = (
-                make("sensor_msgs/NavSatFix", header, status, *place, np.zeros(9), 0),
-                make("nav_msgs/Odometry", header, "", *states),
-                make("geometry_msgs/PoseStamped", header, pose),
+                make("sensor_msgs/NavSatFix", head, status, *place, np.zeros(9), 0),
+                make("nav_msgs/Odometry", head, "", *states),
+                make("geometry_msgs/PoseStamped", head, pose),
             )
             for connection, message in zip(connections, messages, strict=True):
                 writer.write(connection, stamp_ns + 10**8, store.serialize_ros1(message, connection.msgtype))
@@ -84,6 +86,68 @@ def test_a_bag_s_three_kinds_of_reference(run, tmp_path, topic, matched, oriente
     result = evaluate(run, write_bag(tmp_path / "ride.bag"), topic=topic, clock_offset_s=100)
     assert (result.matched, result.drift[0].turn_deg is not None) == (matched, oriented)
     assert result.ate_rigid_m < 0.01
+
+
+CURVED = true_ride(15, speed=lambda t: 20, curvature=lambda s: 1 / 500)
+
+
+def imu_bag(path, measures, *, gain=1.0, with_fixes=False):
+    """From an IMU that is mounted askew, and silent for a second. What it does not measure holds nonsense."""
+
+    def make(name, *values):
+        return ROS2.types[name.replace("/", "/msg/")](*values)
+
+    attitudes = Rotation.from_matrix(CURVED.cameras[:, :3, :3]) * Rotation.from_rotvec((1, -2, 0.5))
+    rate = gain * (attitudes[5].inv() * attitudes[6]).as_rotvec() * 10
+    spreads = [np.full(9, 0.0 if name == measures else -1.0) for name in ("orientation", "rate", "acceleration")]
+    records = []
+    for index, (time_s, *place) in enumerate(zip(*vars(logged(CURVED, noise_m=0)).values(), strict=True)):
+        stamp_ns = round((time_s + 100) * 1e9)
+        turn = make("geometry_msgs/Quaternion", *attitudes[index if measures == "orientation" else -index].as_quat())
+        spin = make("geometry_msgs/Vector3", *(rate if measures == "rate" else (1, 2, 3)))
+        imu = make("sensor_msgs/Imu", header(stamp_ns), turn, spreads[0], spin, spreads[1], spin, spreads[2])
+        if not 120 < index < 130:
+            records.append(("/imu", stamp_ns, imu))
+        if with_fixes:
+            status = make("sensor_msgs/NavSatStatus", 0, 1)
+            fix = make("sensor_msgs/NavSatFix", header(stamp_ns), status, *place, np.zeros(9), 0)
+            records.append(("/fix", stamp_ns, fix))
+    return write_records(path, records)
+
+
+@pytest.fixture
+def curved(tmp_path):
+    return write_tum(tmp_path / "curved.tum", CURVED.trajectory)
+
+
+@pytest.mark.parametrize(("measures", "gain"), [("orientation", 1), ("rate", 1), ("rate", 1.1)])
+def test_an_imu_alone_gives_the_turn_and_no_ate(curved, tmp_path, measures, gain):
+    result = evaluate(curved, imu_bag(tmp_path / "bag", measures, gain=gain), clock_offset_s=100)
+    assert [turn.stretch_s for turn in result.turns] == [1, 10]
+    turned_deg = np.degrees(200 / 500)
+    assert result.turns[1].turned_deg == pytest.approx(gain * turned_deg, rel=0.01)
+    assert result.turns[1].error_deg == pytest.approx((gain - 1) * turned_deg, abs=0.02)
+    assert "none: the bag has an IMU, but no positions" in result.table()
+    assert list(json.loads(result.json())) == ["turns"]
+
+
+@pytest.mark.parametrize("topic", [None, "/imu", "/fix"])
+def test_an_imu_adds_the_turn_to_the_ate_of_the_fixes(curved, tmp_path, topic):
+    result = evaluate(
+        curved, imu_bag(tmp_path / "bag", "orientation", with_fixes=True), clock_offset_s=100, topic=topic
+    )
+    assert result.ate_rigid_m < 0.02
+    assert result.turns[0].error_deg < 0.001
+    assert "turn over 10 s" in result.table()
+
+
+def test_an_imu_that_measures_no_rotation_is_named_and_spoils_no_ate(curved, tmp_path, caplog):
+    with pytest.raises(RailReconError, match="neither an orientation"):
+        evaluate(curved, imu_bag(tmp_path / "alone", "acceleration"), clock_offset_s=100)
+    result = evaluate(curved, imu_bag(tmp_path / "both", "acceleration", with_fixes=True), clock_offset_s=100)
+    assert result.ate_rigid_m < 0.02
+    assert not result.turns
+    assert "The Imu is left out" in caplog.text
 
 
 def test_a_missing_topic_lists_those_there_are(run, tmp_path):
