@@ -48,6 +48,8 @@ class BaseNode:
     name: ClassVar[str]
     grace_s: ClassVar[float] = 0.0
     """How long after Ctrl-C the node goes on taking what the nodes before it still send."""
+    keeps_backlog: ClassVar[bool] = False
+    """Whether the jobs that still wait after that time are done too."""
 
     def __init__(self, node: Any) -> None:
         self.node = node
@@ -115,6 +117,9 @@ class BaseNode:
             job = self.inbox.take(IDLE_S)
             self._busy_since_s = time.monotonic()
             (job or self.idle)()
+        if self.keeps_backlog and not self.done:
+            for job in self.inbox.take_all():
+                job()
         self.finish()
 
     def _without_events(self, endpoint: Any) -> Any:

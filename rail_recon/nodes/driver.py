@@ -6,9 +6,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.validate_topic_name import validate_topic_name
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
+from rail_recon.errors import RailReconError
 from rail_recon.nodes import topics
 
 DEFAULT_TOPIC = "/camera/image_raw"
@@ -68,7 +71,11 @@ class Driver:
 
     def __init__(self, node: Any, topic: str | None, on_image: Callable[[Any], None]) -> None:
         self._node, self._on_image = node, on_image
-        self.topic: str = node.resolve_topic_name(topic or DEFAULT_TOPIC)
+        try:
+            validate_topic_name(topic := topic or DEFAULT_TOPIC)
+        except InvalidTopicNameException:
+            raise RailReconError(f"source.topic cannot be {topic!r}: that is no ROS topic name") from None
+        self.topic: str = node.resolve_topic_name(topic)
         self.info: Any = None
         """The latest CameraInfo."""
         self.heard_s = time.monotonic()

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 class MapperNode(ChainNode):
     name = "mapper"
     grace_s = 3.0
+    keeps_backlog = True
 
     def __init__(self, node: Any) -> None:
         super().__init__(node, topics.PLACEMENTS, topics.UNSCALED_PLACEMENTS)

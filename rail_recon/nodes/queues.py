@@ -56,3 +56,10 @@ class Inbox:
             lane, job = self._jobs.popleft()
             self._counts[lane] -= 1
             return job
+
+    def take_all(self) -> list[Job]:
+        with self._changed:
+            jobs = [job for _, job in self._jobs]
+            self._jobs.clear()
+            self._counts.clear()
+            return jobs

@@ -143,7 +143,12 @@ def test_a_picture_without_a_stamp_takes_the_simulated_time(probe):
 
 
 def test_a_wrong_parameter_stops_the_node_with_its_name(network, tmp_path):
-    faults = {"camera": ("gauge.gauge_m", 1435), "gauge": ("gauge.guage_m", 1.0), "mapper": ("min_free_mb", -1)}
+    faults = {
+        "camera": ("source.topic", "/cab-camera/image"),
+        "reconstruction": ("gauge.gauge_m", 1435),
+        "gauge": ("gauge.guage_m", 1.0),
+        "mapper": ("min_free_mb", -1),
+    }
     with Launch("train", tmp_path, only=[], namespace="wrong", out=tmp_path) as launch:
         for node, (name, value) in faults.items():
             launch.start(node, {name: value})

@@ -1,6 +1,7 @@
 """The parts of the nodes that need no process."""
 
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from rail_recon.geometry.poses import pose, rotation_matrix
 from rail_recon.nodes import messages, overview
 from rail_recon.nodes.continuity import break_between
 from rail_recon.nodes.covariance import DeadReckoning
+from rail_recon.nodes.mapper import MapperNode
 from rail_recon.nodes.queues import Inbox, Join
 from rail_recon.nodes.values import from_values, to_values
 from rail_recon.records import Decision, Estimate, Frame, Mounting, Placement, Rails, ScaleSource, Solution, Tracking
@@ -152,3 +154,12 @@ def test_the_displayed_map_is_bounded_and_thins_with_age(monkeypatch):
     assert (counts[:100].sum(), counts[200]) == (5000, overview.RECENT_VIEWS * overview.MAX_VIEW_POINTS)
     assert counts[99] > 800 > counts[90] > counts[0] > 0
     np.testing.assert_equal(cloud.points[:, 0], cloud.colours[:, 0])
+
+
+def test_a_mapper_that_is_behind_at_ctrl_c_stores_its_backlog_before_it_finishes():
+    mapper, done = object.__new__(MapperNode), []
+    vars(mapper).update(inbox=Inbox(), done=False, _stop_at_s=0.0, prepare=list, finish=partial(done.append, "end"))
+    for number in range(3):
+        mapper.inbox.put(partial(done.append, number), "frames", limit=5)
+    mapper.work()
+    assert done == [0, 1, 2, "end"]
