@@ -16,7 +16,7 @@ def evaluate(
         tuple[float, float, float],
         typer.Option(metavar="FORWARD LEFT UP", help="Metres from the camera to the antenna."),
     ] = (0.0, 0.0, 0.0),
-    topic: Annotated[str | None, typer.Option(help="The bag's NavSatFix, Odometry or PoseStamped topic.")] = None,
+    topic: Annotated[str | None, typer.Option(help="The bag's topic of positions, or its Imu.")] = None,
     cloud: Annotated[Path | None, typer.Option(help="A LAS, LAZ or PLY cloud to score the map against.")] = None,
     cloud_threshold: Annotated[
         float, typer.Option(metavar="METRES", min=0.001, help="The distance within which the F-score counts a hit.")
