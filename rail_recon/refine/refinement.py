@@ -107,4 +107,4 @@ def _survey(
                 recorder.add_keyframe(refined_keyframe(due, placement))
                 due, done = next(keyframes, None), done + 1
                 on_keyframe(done)
-        recorder.finish(run.summary.fps)
+        recorder.finish(run.summary.fps, interrupted=run.summary.interrupted)

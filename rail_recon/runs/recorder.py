@@ -76,12 +76,12 @@ class Recorder:
                 self._writer.sync()
             self._sync_due_s = time.monotonic() + SYNC_INTERVAL_S
 
-    def finish(self, fps: float | None = None) -> Summary:
+    def finish(self, fps: float | None = None, *, interrupted: bool = False) -> Summary:
         """Complete the map and the survey, and write the report."""
         with self._writing():
             if self._writer is None:
                 raise RailReconError(f"No frame of {self._summary.source} got a pose, so nothing was written.")
-            summary, self.last_update = self._writer.finish(fps, interrupted=False)
+            summary, self.last_update = self._writer.finish(fps, interrupted=interrupted)
         self._stop(RailReconError(f"{self.path} is finished."))
         return summary
 

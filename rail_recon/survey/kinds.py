@@ -51,7 +51,9 @@ def classify(track: Array, looks: Array, sharp: Array, weights: Array, cells: Ce
     wall = even & ~leaf_green & (ruled | (plain & (look[:, -1] > 0.5)))
     kinds[cells.near(wall, ATTACHED_REACH) & ~leafy] = STRUCTURE
     kinds[leaf_green | (leafy & ~even)] = VEGETATION
-    kinds[_poles(track[:, 2], looks[:, UPRIGHT] + looks[:, SMOOTH], weights, cells)] = STRUCTURE
+    at_poles = _poles(track[:, 2], looks[:, UPRIGHT] + looks[:, SMOOTH], weights, cells)
+    # Leaves at a mast may only show through it, or may grow on it.
+    kinds[at_poles] = np.where(leaf_green & leafy, WALL_OR_HEDGE, STRUCTURE)[at_poles]
     kinds = kinds[cells.of_point]
     for thing in cells.objects((kinds != STRUCTURE) & ~leaf_green[cells.of_point]):
         upright = np.average(looks[thing, UPRIGHT], weights=weights[thing])

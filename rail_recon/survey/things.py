@@ -22,6 +22,8 @@ LEAF_SIGMA_M, BLURRED_LEAF_SIGMA_M = 0.075, 0.11
 """A plant's outermost leaves are finer than depth resolves."""
 INSIDE_M = 0.04
 """How far a plant must reach into a zone. A structure must reach in by twice its uncertainty."""
+DEEP_SHADE = 30
+"""In grey levels. Leaves this dark show no speckle, however sharp the ballast is."""
 FACE_M = 0.08
 LEAST_POINTS = 8
 IN_PROFILE_M2 = {VEGETATION: 0.02, UNKNOWN: 0.08, STRUCTURE: 0.08, WALL_OR_HEDGE: 0.08}
@@ -52,8 +54,10 @@ class Things:
         sharp = np.zeros(len(seen), bool)
         for index in np.unique(seen.view):
             view, own = stretch.views[index], seen.view == index
-            appearance[own] = looks(view.image, view.picture_pixels(seen.pixel[own]))
-            sharp[own] = ground_speckle(view.image) > LEAFY_SPECKLE
+            pixels = view.picture_pixels(seen.pixel[own])
+            appearance[own] = looks(view.image, pixels)
+            lit = view.image[pixels[:, 1], pixels[:, 0], 1] > DEEP_SHADE
+            sharp[own] = lit & (ground_speckle(view.image) > LEAFY_SPECKLE)
         self.kinds = classify(seen.track, appearance, sharp, seen.depth_m**-2.0, self._cells)
         self._extra_noise = np.array([view.depth_sigma for view in stretch.views])[seen.view] - LEAST_DEPTH_SIGMA
         self.sigmas_m = self._sigmas_m(sharp)
@@ -109,10 +113,13 @@ class Things:
             least_m = VEHICLE_LENGTH_M if np.mean(even[points]) > 0.5 else TRAIN_LENGTH_M
             passing[points] = (
                 afloat
+                # Shrunk toward the camera, a vehicle still fills much of the way from its floor up to the camera.
+                and high[2] - low[2] > (camera_m - low[2]) / 2
                 and high[0] - low[0] > max(least_m, 2 * (high[1] - low[1]))
                 and np.mean(self.kinds[points] == VEGETATION) < 0.3
             )
-        return passing
+        # A branch that touches such a body is no part of it.
+        return passing & (self.kinds != VEGETATION)
 
     def _sigmas_m(self, sharp: Array) -> Array:
         """Of each point's lateral distance."""

@@ -114,10 +114,11 @@ def test_it_is_all_one_how_far_placements_run_ahead(lag):
         (bush((20, 40), (2.0, 3.5)), [("left", "margin", "vegetation")]),
         (bush((30, 32), (-0.5, 3), (4.2, 6)), [("left", "profile", "vegetation")]),
         (Box((30, 30.3), (1.2, 1.5), (-0.2, 5)), [("left", "profile", "structure")]),
+        (Box((30, 36), (1.2, 1.5), (1.0, 1.3)), [("left", "profile", "structure")]),
         (bush((30, 32), (2.8, 4)), []),
         (bush((20, 40), (0.9, 3), (-0.2, 0.3)), []),
     ],
-    ids=["branch", "autumn", "grey", "hedge", "crown", "post", "beyond", "weeds"],
+    ids=["branch", "autumn", "grey", "hedge", "crown", "post", "pipe", "beyond", "weeds"],
 )
 def test_findings(box, expected):
     assert [(f.side, f.zone, f.kind) for f in survey(World([box])).findings] == expected
@@ -142,6 +143,23 @@ def test_structures_outside_the_profile_are_clear(boxes):
 def test_a_green_mast_before_trees_is_no_plant():
     mast, trees = Box((30, 30.25), (2.1, 2.35), (-0.2, 7), (60, 160, 70)), bush((38, 40), (3.8, 30), (-0.2, 9))
     assert not survey(World([mast, trees])).findings
+
+
+@pytest.mark.parametrize(
+    "boxes",
+    [
+        [Box((30, 30.3), (2.2, 2.5), (-0.2, 7)), bush((30.3, 31), (1.8, 2.6), (1.5, 2.5))],
+        [Box((28, 42), (2.0, 3.5), (-0.2, 3), (14, 18, 15), 0.1)],
+    ],
+    ids=["foliage at a mast", "a hedge in deep shade"],
+)
+def test_a_plant_that_could_pass_for_a_structure_is_not_clear(boxes):
+    assert "clear" not in survey(World(boxes)).states("left", 30, 31)
+
+
+def test_a_branch_that_touches_a_long_raised_body_is_found():
+    world = World([bush((30, 31), (1.2, 3), (2.0, 2.4)), Box((15, 45), (2.8, 3.0), (0.9, 3))])
+    assert [(finding.zone, finding.kind) for finding in survey(world).findings] == [("profile", "vegetation")]
 
 
 def test_a_clear_row_gives_the_distance_to_the_wall():

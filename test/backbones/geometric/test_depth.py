@@ -147,3 +147,14 @@ def test_frames_are_not_paired_across_a_break(change, first_after):
 
 def test_frames_without_points_still_get_depth():
     assert len(jobs(range(20), points=dict.fromkeys(range(20), np.empty((0, 3))))) >= 5
+
+
+@pytest.mark.parametrize("grey", [200, 215, 240])
+def test_a_pale_board_against_the_sky_is_not_sky(grey):
+    horizon = Box((70, 71), (-90, 90), (-0.2, 5), (90, 110, 90), contrast=0.3, grain_m=0.15)
+    board = Box((14, 14.1), (0.4, 2.6), (2.8, 4.6), (grey, grey, grey), contrast=0)
+    depth, truth = depth_of(world=World([horizon, board], camera=CAMERA))
+    on_board = (np.abs(truth - 9.8) < 0.6) & (np.arange(CAMERA.height) < 100)[:, None]
+    assert depth.shape == truth.shape
+    assert np.isinf(depth[on_board]).mean() < 0.1
+    assert np.isinf(depth[np.isinf(truth)]).mean() > 0.5
