@@ -38,7 +38,9 @@ def test_the_gauge_gives_metres_and_the_mounting(speed_kmh):
     last = placements[-1]
     assert [placement.index for placement in placements] == list(range(120))
     assert all(placement.metric for placement in placements)
-    assert worst_error_m(ride, placements) < 0.02 * ride.chainage_m[-1]
+    assert last.chainage_m == pytest.approx(ride.chainage_m[-1], rel=0.015)
+    # This ride has no texture beyond 25 m, so at speed nothing holds the heading for more than a few frames.
+    assert worst_error_m(ride, placements) < (0.04 if speed_kmh > 100 else 0.015) * ride.chainage_m[-1]
     assert last.speed_mps == pytest.approx(speed_kmh / 3.6, rel=0.02)
     assert np.abs(last.mounting.track_from_camera - TRACK_FROM_CAMERA)[:3, :3].max() < 0.01
     assert np.abs(last.mounting.track_from_camera - TRACK_FROM_CAMERA)[:3, 3].max() < 0.05
