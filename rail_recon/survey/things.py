@@ -118,8 +118,8 @@ class Things:
                 and high[0] - low[0] > max(least_m, 2 * (high[1] - low[1]))
                 and np.mean(self.kinds[points] == VEGETATION) < 0.3
             )
-        # A branch that touches such a body is no part of it.
-        return passing & (self.kinds != VEGETATION)
+        passing[self.kinds == VEGETATION] = False  # a branch that touches such a body is no part of it
+        return passing
 
     def _sigmas_m(self, sharp: Array) -> Array:
         """Of each point's lateral distance."""
