@@ -1,6 +1,8 @@
 """One bag through the replay launch file, and what came of it."""
 
 import re
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +12,7 @@ from ros_probe import Probe
 from ros_ride import write_bag
 from scipy.spatial.transform import Rotation
 
-from rail_recon import demo, pipeline
+from rail_recon import demo
 from rail_recon.geometry.poses import pose
 from rail_recon.nodes import topics
 from rail_recon.nodes.messages import cloud_colours, cloud_points, image_pixels, stamp_of
@@ -27,10 +29,17 @@ HEARD = (
 EXITING = ("camera", "reconstruction", "gauge", "mapper", "evaluator")
 
 
+def run_directly(bag, out):
+    subprocess.run([sys.executable, "-m", "rail_recon", "run", bag, "--out", out], check=True, capture_output=True)
+    return Run(out)
+
+
 @pytest.fixture(scope="module")
 def replay(network, tmp_path_factory):
     folder = tmp_path_factory.mktemp("replay")
     bag, out = write_bag(folder / "a ride"), folder / "a run"
+    # Freshly compiled code rounds a little differently from the same code out of Numba's cache, so fill that first.
+    run_directly(bag, folder / "first")
     with Probe("replay") as probe:
         probe.listen(*HEARD)
         later = ("visualizer", "evaluator", "mapper", "gauge", "reconstruction")
@@ -64,8 +73,7 @@ def matrix(translation, rotation):
 
 
 def test_the_run_equals_the_command_lines(replay, tmp_path):
-    pipeline.run(replay.bag, tmp_path / "direct")
-    direct = Run(tmp_path / "direct")
+    direct = run_directly(replay.bag, tmp_path / "direct")
     assert replay.run.summary.complete
     assert replay.run.summary.frames == 120
     for ours, theirs in zip(replay.placements.values(), direct.placements(), strict=True):
