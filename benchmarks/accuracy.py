@@ -11,7 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -153,8 +153,9 @@ def options(description: str, parser: argparse.ArgumentParser | None = None) -> 
         yield given
 
 
-def main() -> None:
-    with options(__doc__) as given:
+def run_cases(description: str, cases: Callable, scored_case: Callable, cab_ride: Callable) -> None:
+    """Measure the cases named on the command line, or all of them and the cab ride."""
+    with options(description) as given:
         known = cases(given.data)
         for name in given.names or [*known, "cab-ride"]:
             if name == "cab-ride":
@@ -164,4 +165,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_cases(__doc__, cases, scored_case, cab_ride)

@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import variations
-from accuracy import TRAM, Case, options, survey
+from accuracy import TRAM, Case, run_cases, survey
 
 from rail_recon.runs.folder import Run
 
@@ -95,7 +95,7 @@ def show(name: str, figures: dict, targets: dict) -> None:
 def scored_case(name: str, case: Case, data: Path, work: Path, score: Path) -> None:
     scene = data / case.scene
     if case.variation is not None:
-        scene = work / "scenes" / name
+        scene = work / "degraded-scenes" / name
         if not (scene / "truth.tum").exists():
             variations.vary(data / case.scene, scene, **case.variation)
     run = survey(scene / "video.mp4", work / name, case.settings | {"source.camera": scene / "camera.yaml"})
@@ -114,15 +114,5 @@ def cab_ride(data: Path, work: Path) -> None:
     show("cab-ride", figures, dict.fromkeys(figures) | {"in_profile": 0})
 
 
-def main() -> None:
-    with options(__doc__) as given:
-        known = cases(given.data)
-        for name in given.names or [*known, "cab-ride"]:
-            if name == "cab-ride":
-                cab_ride(given.data, given.work)
-            else:
-                scored_case(name, known[name], given.data, given.work, given.score)
-
-
 if __name__ == "__main__":
-    main()
+    run_cases(__doc__, cases, scored_case, cab_ride)
